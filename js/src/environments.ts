@@ -75,8 +75,8 @@ export async function createTestEnvironment(options: TestEnvironmentOptions): Pr
   const { app, serverUrl, port, version, clientOptions, ...others } = options;
   requireNoOthers(others, "createTestEnvironment()");
   if (!app === !serverUrl) throw new UsageError("a test environment takes either `app` or `serverUrl`");
-  const path = version ? `/${version}/mcp` : "/mcp";
-  const server = app ? await startTestServer(app, { port, path }) : alreadyRunning(String(serverUrl));
+  const where = { ...(port !== undefined && { port }), ...(version && { path: `/${version}/mcp` }) };
+  const server = app ? await startTestServer(app, where) : alreadyRunning(String(serverUrl));
   // A failure of the server's explains one of the client's, so it takes its place.
   const client = await createTestClient(serverUrl ?? server, clientOptions).catch(async (error) => {
     await server.stop();

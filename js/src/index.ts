@@ -1,6 +1,6 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 import "./disposal.js";
-import { engine } from "./engine/engine.js";
+import { currentEngine } from "./engine/engine.js";
 
 export type { Prompt, Resource, ResourceTemplate, ServerInfo, Tool } from "./client/catalog.js";
 export { type Client, connect, type ToolCall } from "./client/client.js";
@@ -72,4 +72,4 @@ export * from "./runners/trials.js";
 export * from "./suites.js";
 
 // Setting the engine up and starting it happen now, as the file is imported, where no test's timeout runs.
-engine();
+currentEngine();

@@ -1,6 +1,6 @@
 // The host's side of the MCP Apps protocol, with no browser. The engine has the protocol, and this the handlers.
 import { resultOrRaw } from "./client/results.js";
-import { engine, type Handle } from "./engine/engine.js";
+import { currentEngine, type Handle } from "./engine/engine.js";
 import { requireNoOthers, UsageError } from "./errors.js";
 import type { Json, JsonObject } from "./json.js";
 
@@ -65,10 +65,10 @@ export class MockHost {
 
   constructor({ initialContext = {}, tools, handshake = true, ...others }: MockHostOptions = {}) {
     requireNoOthers(others, "a mock host");
-    const line = engine();
+    const engine = currentEngine();
     const params = { context: initialContext, tools: tools && Object.keys(tools), handshake };
-    const made = line.requestSync("hosts/create", params);
-    this.#handle = line.handle(made.handle);
+    const made = engine.requestSync("hosts/create", params);
+    this.#handle = engine.handle(made.handle);
     this.#tools = tools;
     this.sent.push(...made.sent);
   }

@@ -1,8 +1,8 @@
 // Property tests, with fast-check.
 import type { Arbitrary, ArrayConstraints, Parameters, Random, StringConstraints } from "fast-check";
 import type { Tool } from "./client/catalog.js";
-import { handleOf } from "./client/results.js";
-import { engine } from "./engine/engine.js";
+import { currentEngine } from "./engine/engine.js";
+import { handleOf } from "./engine/handles.js";
 import { at, EngineError, ExpectationFailed, NoVerdict, requireNoOthers, UsageError } from "./errors.js";
 import { isObject, type JsonObject, kindOf } from "./json.js";
 import { expectToolResult } from "./matchers/standalone.js";
@@ -42,14 +42,14 @@ export function argumentsFor(
   const { valid = true, ...others } = options;
   requireNoOthers(others, "argumentsFor()");
   const { Arbitrary, Value, stream } = fastCheck();
-  const line = engine();
+  const engine = currentEngine();
   const params = { name: tool?.name ?? "this tool", schema: tool?.inputSchema ?? tool, valid };
-  const source = line.handle(line.requestSync("arguments/create", params));
+  const source = engine.handle(engine.requestSync("arguments/create", params));
 
   class ToolArguments extends Arbitrary<JsonObject> {
     generate(random: Random) {
       const seed = random.nextInt(0, 2 ** 31 - 1);
-      return new Value(line.requestSync("arguments/draw", { source: source.id, seed }), undefined);
+      return new Value(engine.requestSync("arguments/draw", { source: source.id, seed }), undefined);
     }
 
     canShrinkWithoutContext(_value: unknown): _value is JsonObject {
@@ -57,7 +57,7 @@ export function argumentsFor(
     }
 
     shrink(value: JsonObject) {
-      const simpler: JsonObject[] = line.requestSync("arguments/simpler", {
+      const simpler: JsonObject[] = engine.requestSync("arguments/simpler", {
         source: source.id,
         arguments: value,
       });

@@ -1,7 +1,7 @@
 // Tests as data, for a program that wants a result and not an exception.
 import type { Client } from "./client/client.js";
 import type { ToolResult } from "./client/results.js";
-import { McprigError, requireNoOthers, UsageError } from "./errors.js";
+import { McprigError, requireNoOthers, UsageError, type Verdict } from "./errors.js";
 import { isObject } from "./json.js";
 import type { ExpectedError } from "./matchers/definitions.js";
 import { isPredicate, type Predicate } from "./matchers/predicates.js";
@@ -35,6 +35,8 @@ export interface TestSuite {
 export interface TestCaseResult {
   name: string;
   status: "passed" | "failed" | "skipped";
+  /** The engine's, which tells a failure from a case that could not be carried out. */
+  verdict: Verdict;
   /** In milliseconds. */
   duration: number;
   error?: Error;
@@ -94,10 +96,18 @@ function check({ expected, expectError }: TestCase, result: ToolResult): void {
 }
 
 async function runCase(client: Client, suite: TestSuite, each: TestCase): Promise<TestCaseResult> {
-  const outcome: TestCaseResult = { name: each.name, status: "passed", duration: 0, expected: each.expected };
+  const outcome: TestCaseResult = {
+    name: each.name,
+    status: "passed",
+    verdict: "passed",
+    duration: 0,
+    expected: each.expected,
+  };
   const fail = (error: unknown) => {
+    if (outcome.error) return;
     outcome.status = "failed";
-    outcome.error ??= isObject(error) ? (error as Error) : new McprigError(String(error));
+    outcome.verdict = error instanceof McprigError ? error.verdict : "error";
+    outcome.error = isObject(error) ? (error as Error) : new McprigError(String(error));
   };
   const began = performance.now();
   try {
@@ -127,7 +137,9 @@ async function runCases(client: Client, suite: TestSuite): Promise<TestSuiteResu
   for (const each of suite.cases) {
     const isSkipped = each.skip || (hasOnly && !each.only);
     cases.push(
-      isSkipped ? { name: each.name, status: "skipped", duration: 0 } : await runCase(client, suite, each),
+      isSkipped
+        ? { name: each.name, status: "skipped", verdict: "skipped", duration: 0 }
+        : await runCase(client, suite, each),
     );
   }
   const having = (status: string) => cases.filter((each) => each.status === status);

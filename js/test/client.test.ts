@@ -65,6 +65,7 @@ describe("a sound server", () => {
     ["timeout is a number above 0", () => server.call("add", {}, { timeout: -1 })],
     ["timout", () => server.call("add", {}, { timout: 1 } as never)],
     ["Did you mean 'inheritEnv'?", () => connect(UNRULY, { inheritenv: true } as never)],
+    ["the option env is not valid", () => connect(UNRULY, { env: ["A=1"] } as never)],
     ["command not found", () => connect("no-such-program")],
     ["the command is empty", () => connect("")],
     ["a server is a command", () => connect(undefined as never)],

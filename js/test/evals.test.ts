@@ -149,6 +149,7 @@ test("a model that is down gives no verdict, and a case that expects nothing is 
 
   await expect(evaluator.run("Fail.")).rejects.toThrow(NoVerdict);
   await expect(evaluator.runBatch([{ prompt: "Add." }])).rejects.toThrow("expects nothing");
+  expect(() => createMCPEval(server, { model: "a-model", apiKey: "a-made-up-key" })).toThrow("`provider`");
   const pattern = { prompt: "Add.", expect: { text: { not_contains: /Three/ } } };
   await expect(evaluator.runBatch([pattern])).rejects.toThrow("cannot stand");
   expect(() => createMCPEval(server, { model, maxToken: 5 } as never)).toThrow(UsageError);

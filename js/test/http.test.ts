@@ -85,6 +85,12 @@ test("connect starts a program that serves HTTP by itself too", async () => {
   await expect(server.call("crash")).rejects.toThrow(/server-stays-up[\s\S]*on fire/);
 });
 
+test("a program's own path holds in a test environment", async () => {
+  await using environment = await createTestEnvironment({ app: { ...UNRULY_OVER_HTTP, path: "/rpc" } });
+
+  expect(environment.server.mcpUrl).toMatch(/\/rpc$/);
+});
+
 test("the names of @mcp-apps-kit/testing", async () => {
   const builder = new TestEnvironmentBuilder().withApp({ handler: () => listener }).withVersion("v1");
   await using first = await builder.withPort(0).withClientOptions({ trackHistory: true }).build();

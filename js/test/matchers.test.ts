@@ -66,6 +66,12 @@ const TABLE: [string, string, Case, Case][] = [
     ["posted", API, { headers: { "Content-Type": /^text/ } }],
     ["posted", API, { headers: { Authorization: expect.any(String) } }],
   ],
+  [
+    "toHaveRequested",
+    "toHaveRequested",
+    ["posted", API, { query: { tag: /^a$/ } }],
+    ["posted", API, { query: { tag: /c/ } }],
+  ],
   ["toMeet", "toMeet", ["words", { text: /Ada$/ }], ["words", { text: /^Ada/ }]],
   ["toHaveToolError", "toHaveError", ["missing", -32602], ["missing", -32601]],
   ["toHaveToolError", "toHaveError", ["error", { kind: "tool" }], ["error", { kind: "protocol" }]],
@@ -212,6 +218,27 @@ test("what is not there passes no negation", async () => {
   expect(() => expect(results.user).not.toContainUserMessage("secret")).toThrow("gives no prompt");
 });
 
+test("an error that shows a bug is matched like any other, once the matcher says which it means", async () => {
+  const buggy = createServer();
+  buggy.registerTool("bug", { description: "Has a bug." }, () => (undefined as Any).id);
+  await using own = await connect(buggy);
+  const result = await own.call("bug");
+
+  expect(() => expect(result).toHaveToolError()).toThrow("a bug, not a refusal");
+  expect(() => expect(result).not.toHaveToolError(/Cannot read/)).toThrow("expected it not to");
+  expect(() => expect(result).not.toHaveToolError({ kind: "tool" })).toThrow("expected it not to");
+  expect(result).toHaveToolError(/Cannot read/);
+});
+
+test("a protocol error is the data of its result, for predicates too", async () => {
+  const result = await server.read("users://2");
+  expect(result).toHaveToolError();
+
+  expect(result).toMatchToolObject({ code: expect.any(Number) });
+  expect(result).toMatchToolSchema(z.object({ message: z.string() }));
+  expect(() => expect(result).not.toMatchToolObject({ message: /users/ })).toThrow();
+});
+
 test("of several words, a negation allows none", () => {
   expect(() => expect(results.agent).not.toMention("four", "three")).toThrow();
   expect(() => expect(results.words).not.toContainToolText("Bob", "Ada")).toThrow();
@@ -236,6 +263,8 @@ test.each<[string, unknown[], string]>([
   ["toHaveError", [{ mesage: "a" }], "mesage"],
   ["toHaveError", [{}], "checks nothing"],
   ["toHaveError", [null], "null"],
+  ["toHaveError", [-32602, "text"], "takes 1 at most"],
+  ["toHaveMessages", [3], "takes 0 at most"],
   ["toHaveError", [{ contains: /a/ }], "Give it alone"],
   ["toMeet", [{ text: { not_contains: /Ada/ } }], "cannot stand"],
   ["toMeet", [undefined], "undefined"],

@@ -34,7 +34,7 @@ function build() {
     "post",
     async ({ bodies }) => {
       const post = (body) =>
-        fetch("https://api.example.com/items", { method: "POST", body: JSON.stringify(body) });
+        fetch("https://api.example.com/items?tag=a&tag=b", { method: "POST", body: JSON.stringify(body) });
       const statuses = [];
       for (const body of bodies) statuses.push((await post(body)).status);
       return text(statuses);

@@ -32,6 +32,7 @@ test("each case gets its own status, between the hooks", async () => {
     result.cases.map((each) => each.name.split(" ")[0]),
   );
   expect(result).toMatchObject({ pass: false, total: 11, passed: 3, failed: 7, skipped: 1 });
+  expect(result.failures.map((each) => each.verdict)).toEqual([...Array(6).fill("failed"), "error"]);
   expect(result.failures[0].error?.message).toContain("$.sum is 3, expected 4");
   expect([log.length, log[0], log.at(-1)]).toEqual([19, "before", "after"]);
 });

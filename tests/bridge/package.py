@@ -80,11 +80,11 @@ class Project:
     def command(self, runner, *words):
         return ["node", *RUNNERS[runner], *words]
 
-    def run(self, runner, *words, env=WITH_THIS_ENGINE):
+    def run(self, runner, *words, env=WITH_THIS_ENGINE, prefix=()):
         reporting = ["--json"] if runner == "jest" else ["--reporter=default", "--reporter=json"]
         words = [*reporting, "--outputFile=report.json", "--testTimeout=60000", *words]
         Path("report.json").unlink(missing_ok=True)
-        ran = mcprig(program=self.command(runner, *words), env={"NO_COLOR": "1"} | env)
+        ran = mcprig(program=[*prefix, *self.command(runner, *words)], env={"NO_COLOR": "1"} | env)
         return RunnerReport(ran.code, ran.out + ran.err, json.loads(Path("report.json").read_text()))
 
 

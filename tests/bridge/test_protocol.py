@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from mcprig import __version__
-from tests.support import MCPRIG, command, processes_in
+from tests.support import MCPRIG, command, processes_in, wait_until
 
 
 @pytest.fixture
@@ -47,6 +47,16 @@ def test_closing_a_scope_stops_its_servers_alone(ask):
         in ask("clients/tool", scope="first", client=handles["first"], name="add")["message"]
     )
     assert ask("clients/tool", scope="second", client=handles["second"], name="add")["name"] == "add"
+
+
+def test_closing_a_scope_stops_a_program_that_is_still_starting(ask, folder):
+    params = {"arguments": {"target": {"command": "sleep 600"}, "options": {}}}
+    starting = json.dumps({"id": "2", "method": "servers/start", "params": params})
+    ask(None, line=f'{starting}\n{{"id": "3", "method": "initialize"}}')
+    wait_until(lambda: any(each.name() == "sleep" for each in processes_in(folder)))
+
+    assert ask(None, line='{"method": "close"}')["data"]["kind"] == "Cancelled"
+    assert not any(each.name() == "sleep" for each in processes_in(folder))
 
 
 def test_a_servers_text_cannot_steer_a_terminal_or_githubs_log(ask, folder):

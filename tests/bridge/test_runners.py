@@ -8,9 +8,12 @@ from pathlib import Path
 import pytest
 
 from tests.bridge.package import EXAMPLE, WITH_THIS_ENGINE
+from tests.published.install import npm, offline
+from tests.published.test_servers import EVERYTHING
 from tests.support import ROOT, command, mcprig, quick_if, write_spec
 
 ADDS = "- {name: %s, call: add, with: {a: 1, b: 2}, expect: {data: {sum: %d}}}\n"
+NEED_SETTING_UP = shutil.ignore_patterns("failing", "published")
 SNAPSHOTS = """
 import { connect } from "mcprig";
 import { createServer } from "./support.js";
@@ -39,6 +42,12 @@ def test_the_librarys_own_tests(project, runner):
 
     ran.assert_passed(at_least=200)
     assert ran.statuses()["this is skipped"] == "skipped"
+
+
+def test_each_matcher_holds_and_fails_in_jest_too(project):
+    shutil.copy(ROOT / "js/test/matchers.test.ts", "test")
+
+    project.run("jest").assert_passed(at_least=150)
 
 
 @in_each_runner("vitest", "jest")
@@ -129,6 +138,14 @@ def test_vitest_checks_a_server_object_and_jest_says_that_it_cannot(project):
     assert "needs the server's command or its URL" in project.run("jest").output
 
 
+@in_each_runner()
+def test_a_suite_for_a_published_server(project, runner):
+    shutil.copy(ROOT / "js/test/published/everything.ts", "test/everything.test.ts")
+    env = WITH_THIS_ENGINE | {"EVERYTHING": str(npm(*EVERYTHING) / "mcp-server-everything")}
+
+    project.run(runner, env=env, prefix=offline()).assert_passed(at_least=7)
+
+
 def examples_in(page):
     return re.findall(r"```ts\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL)
 
@@ -141,7 +158,7 @@ def test_the_examples_in_the_docs_run_and_have_the_right_types(project):
     project.run("vitest").assert_passed(at_least=len(examples))
 
     for tests in (EXAMPLE / "test", ROOT / "js/test"):
-        shutil.copytree(tests, "test", ignore=shutil.ignore_patterns("failing"), dirs_exist_ok=True)
+        shutil.copytree(tests, "test", ignore=NEED_SETTING_UP, dirs_exist_ok=True)
     typed = mcprig("-p", "test", program=["node_modules/.bin/tsc"])
     assert typed.code == 0, typed.out
 

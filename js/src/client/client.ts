@@ -1,4 +1,5 @@
-import { engine, type Handle } from "../engine/engine.js";
+import { currentEngine, type Handle } from "../engine/engine.js";
+import { withHandle } from "../engine/handles.js";
 import { withSurroundings } from "../engine/surroundings.js";
 import { at, type Finding, NoVerdict, unknownOption } from "../errors.js";
 import type { Json, JsonObject } from "../json.js";
@@ -16,7 +17,6 @@ import {
   type ToolResult,
   toolResultFrom,
   type UpstreamRequest,
-  withHandle,
 } from "./results.js";
 import { nameTarget, type Target } from "./targets.js";
 
@@ -37,15 +37,15 @@ export function connect(target: Target<ConnectOptions>, options: ConnectOptions 
 }
 
 async function open(target: Target<ConnectOptions>, options: ConnectOptions): Promise<Client> {
-  const line = engine();
-  const named = await nameTarget(line, target, options);
+  const engine = currentEngine();
+  const named = await nameTarget(engine, target, options);
   const given = Object.entries(named.options).map(([name, value]) => [
     name,
-    typeof value === "function" ? { $callback: line.callback(value) } : value,
+    typeof value === "function" ? { $callback: engine.callback(value) } : value,
   ]);
   const params = withSurroundings({ target: named.target, options: Object.fromEntries(given) });
-  const { handle, info } = await line.request("clients/connect", params);
-  return new Client(line.handle(handle), info);
+  const { handle, info } = await engine.request("clients/connect", params);
+  return new Client(engine.handle(handle), info);
 }
 
 /** A connection to a server. A request that breaks a rule rejects with a `ServerFault`. */
@@ -90,8 +90,8 @@ export class Client {
 
   /** Any request, as it is written. It can call a tool that is not listed. */
   request(method: string, params?: object, options?: RequestOptions): Promise<Result> {
-    return this.#request(method, "request", { method, params }, options, (line, sent) =>
-      resultFrom(line, sent, {}),
+    return this.#request(method, "request", { method, params }, options, (engine, sent) =>
+      resultFrom(engine, sent, {}),
     );
   }
 
@@ -211,13 +211,13 @@ export class Client {
     method: string,
     params: JsonObject,
     { timeout, signal, ...others }: RequestOptions = {},
-    convert: (line: Handle["engine"], sent: Json) => T = (_, sent) => sent,
+    convert: (engine: Handle["engine"], sent: Json) => T = (_, sent) => sent,
   ): Promise<T> {
     const unknown = unknownOption(others, "a request");
     if (unknown) return Promise.reject(unknown);
-    const { engine: line, id: client } = this.#handle;
-    const request = line.start(`clients/${method}`, { client, ...params, timeout }, signal);
-    const answer = request.answer.then((sent) => convert(line, sent));
+    const { engine, id: client } = this.#handle;
+    const request = engine.start(`clients/${method}`, { client, ...params, timeout }, signal);
+    const answer = request.answer.then((sent) => convert(engine, sent));
     let abandoned: Promise<Error> | undefined;
     const isInATest = runningTest() !== undefined;
     const abandon = () => {

@@ -1,5 +1,6 @@
-import type { Engine, Handle } from "../engine/engine.js";
-import { isObject, type Json, type JsonObject } from "../json.js";
+import type { Engine } from "../engine/engine.js";
+import { handleOf, withHandle } from "../engine/handles.js";
+import type { Json, JsonObject } from "../json.js";
 
 export interface Notification {
   method: string;
@@ -63,16 +64,6 @@ export interface ResourceResult<Data = Json> extends Result<Data> {
 export interface PromptResult extends Result {
   readonly messages: { role: "user" | "assistant"; text: string; content: ContentBlock }[];
   readonly description?: string;
-}
-
-const HANDLE = Symbol.for("mcprig.handle");
-
-export function handleOf(value: unknown): Handle | undefined {
-  return isObject(value) ? Reflect.get(value, HANDLE) : undefined;
-}
-
-export function withHandle<T extends object>(value: T, handle: Handle): T {
-  return Object.defineProperty(value, HANDLE, { value: handle });
 }
 
 /** Params for a method that takes a result of ours, or any value. */

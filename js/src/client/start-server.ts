@@ -1,11 +1,11 @@
-import { engine } from "../engine/engine.js";
+import { currentEngine } from "../engine/engine.js";
+import { withHandle } from "../engine/handles.js";
 import { withSurroundings } from "../engine/surroundings.js";
 import { requireNoOthers } from "../errors.js";
 import { isObject, type Json } from "../json.js";
 import { patternOf } from "../matchers/predicates.js";
 import { disposer, mustBeAwaited } from "../running-test.js";
 import type { HttpApp } from "./http-app.js";
-import { withHandle } from "./results.js";
 import { IN_THIS_PROCESS, nameAddress } from "./targets.js";
 
 export interface StartOptions {
@@ -58,18 +58,18 @@ export function isProgram(given: unknown): given is Program {
 }
 
 async function startProgram(program: Program, given: ProgramOptions): Promise<RunningServer> {
-  const line = engine();
+  const engine = currentEngine();
   const { target, options } = nameAddress(program, given);
   const readyLog = options.readyLog && patternOf(options.readyLog);
   const params = withSurroundings({ target, options: { ...options, readyLog } });
-  const { handle, url, port } = await line.request("servers/start", params);
-  const server = line.handle(handle);
-  const stop = async () => void (await line.request("servers/stop", { server: server.id }));
+  const { handle, url, port } = await engine.request("servers/start", params);
+  const server = engine.handle(handle);
+  const stop = async () => void (await engine.request("servers/stop", { server: server.id }));
   const running = {
     url,
     port,
     get output(): string {
-      return line.requestSync("servers/output", { server: server.id });
+      return engine.requestSync("servers/output", { server: server.id });
     },
     stop,
     [Symbol.asyncDispose]: disposer(stop),
@@ -82,7 +82,7 @@ async function startApp(app: HttpApp, given: StartOptions): Promise<RunningServe
   requireNoOthers(others, "an HTTP app");
   const { listen }: typeof import("./http-app.js") = require("./http-app.js"); // few files need node:http
   const listening = await listen(app, port);
-  const forget = engine().onEnd(listening.close);
+  const forget = currentEngine().onEnd(listening.close);
   let reported = 0;
   const stop = async () => {
     forget();

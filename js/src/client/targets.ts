@@ -1,9 +1,9 @@
 // From the ways of naming a server to the engine's params.
 import type { Engine } from "../engine/engine.js";
+import { handleOf } from "../engine/handles.js";
 import { UsageError } from "../errors.js";
 import { isObject, type JsonObject, kindOf } from "../json.js";
 import { isSdkServer, type SdkServer, type ServerFactory, serveInProcess } from "./in-process.js";
-import { handleOf } from "./results.js";
 
 /** With both, the command serves HTTP at the URL, in which `${port}` is a free port. */
 export type Address = { command: string; args?: readonly string[]; url?: string } | { url: string | URL };

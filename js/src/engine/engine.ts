@@ -1,4 +1,4 @@
-// One test file's line to the engine: JSON-RPC requests that are awaited, or that block.
+// One test file's connection to the engine: JSON-RPC requests that are awaited, or that block.
 import { MessageChannel, type MessagePort, receiveMessageOnPort } from "node:worker_threads";
 import { at, EngineError, type ErrorObject, errorFrom } from "../errors.js";
 import { type Json, type JsonObject, toJson } from "../json.js";
@@ -223,7 +223,7 @@ export interface Handle {
 const file = perFile<{ engine?: Engine }>("engine", () => ({}));
 
 /** This file's engine. One that has died is replaced, though what was connected through it is lost. */
-export function engine(): Engine {
+export function currentEngine(): Engine {
   if (!file.engine || file.engine.hasEnded) file.engine = new Engine();
   return file.engine;
 }

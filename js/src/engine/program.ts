@@ -11,7 +11,7 @@ export interface Program {
 }
 
 export async function findProgram(given: NodeJS.ProcessEnv): Promise<Program> {
-  // It is not passed on: under npx, `mcprig` is this package, which would start itself for ever.
+  // The program starts without it: under npx, `mcprig` is this package, which would start itself for ever.
   const { MCPRIG, ...env } = given;
   const named = MCPRIG?.trim();
   if (!named) {

@@ -81,14 +81,14 @@ function caseFrom(given: BatchCase, index: number) {
 }
 
 export async function runCases(
-  line: Engine,
+  engine: Engine,
   evaluator: number,
   given: readonly BatchCase[],
   { parallel, concurrency = parallel ? given.length : 1, ...others }: BatchOptions,
 ): Promise<BatchResult> {
   requireNoOthers(others, "a batch");
   const cases = given.map(caseFrom);
-  const sent = await line.request("evals/batch", { evaluator, cases, concurrency });
+  const sent = await engine.request("evals/batch", { evaluator, cases, concurrency });
   const results = cases.map(({ name, prompt }, index): BatchCaseResult => {
     const { verdict, reason, result, judgement } = sent.cases[index];
     return {
@@ -97,7 +97,7 @@ export async function runCases(
       passed: verdict === "passed",
       verdict,
       ...(reason && { reason }),
-      ...(result && { result: evalResultFrom(line, result) }),
+      ...(result && { result: evalResultFrom(engine, result) }),
       ...(judgement && { judgeResult: judgementFrom(judgement) }),
     };
   });

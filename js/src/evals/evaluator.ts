@@ -1,9 +1,9 @@
 // The built-in agent: a model with the tools of one or more servers.
 import { type Client, connect } from "../client/client.js";
 import type { HttpApp } from "../client/http-app.js";
-import { handleOf } from "../client/results.js";
 import { isInProcess, type Target } from "../client/targets.js";
-import { engine, type Handle } from "../engine/engine.js";
+import { currentEngine, type Handle } from "../engine/engine.js";
+import { handleOf } from "../engine/handles.js";
 import { withSurroundings } from "../engine/surroundings.js";
 import { createTestEnvironment } from "../environments.js";
 import { requireNoOthers, UsageError } from "../errors.js";
@@ -68,9 +68,9 @@ export class Evaluator {
     const { model, settings } = modelParams(others, "an evaluator");
     const own = { system: systemPrompt, max_turns: maxTurns, tools, allow, deny, stubs, seed };
     const all = { ...settings, ...own, inject: Object.fromEntries(errors) };
-    const line = engine();
+    const engine = currentEngine();
     const params = withSurroundings({ clients, model, judge: modelParam(judge), options: all });
-    this.#handle = line.handle(line.requestSync("evals/create", params));
+    this.#handle = engine.handle(engine.requestSync("evals/create", params));
     this.#isVerbose = Boolean(verbose);
   }
 
@@ -80,16 +80,16 @@ export class Evaluator {
 
   async #run(prompt: string, { history, injectError, ...others }: EvalRunOptions): Promise<EvalResult> {
     requireNoOthers(others, "run()");
-    const { engine: line, id: evaluator } = this.#handle;
+    const { engine, id: evaluator } = this.#handle;
     const params = {
       evaluator,
       prompt,
       history: handleOf(history)?.id ?? history,
       inject: injectionFrom(injectError),
     };
-    const sent = await line.request("evals/run", params);
+    const sent = await engine.request("evals/run", params);
     if (this.#isVerbose) console.log(sent.conversation);
-    return evalResultFrom(line, sent);
+    return evalResultFrom(engine, sent);
   }
 
   createSession(): EvalSession {
@@ -126,7 +126,9 @@ export class EvalSession {
 
   getUsage(): TokenUsage {
     return usageFrom(
-      engine().requestSync("evals/usage", { results: this.#results.map((each) => handleOf(each)?.id) }),
+      currentEngine().requestSync("evals/usage", {
+        results: this.#results.map((each) => handleOf(each)?.id),
+      }),
     );
   }
 

@@ -1,6 +1,6 @@
 // A model's judgement of an answer, a result or any text.
 import { resultOrRaw } from "../client/results.js";
-import { type Engine, engine } from "../engine/engine.js";
+import { currentEngine, type Engine } from "../engine/engine.js";
 import { withSurroundings } from "../engine/surroundings.js";
 import { requireNoOthers } from "../errors.js";
 import type { JsonObject } from "../json.js";
@@ -88,14 +88,14 @@ function questionFrom(asked: string | JudgeOptions): JsonObject {
 
 /** With no `judge`, the output is an agent's result, and goes to its evaluator's. */
 export function askJudge<T extends { pass: boolean }>(
-  line: Engine,
+  engine: Engine,
   output: unknown,
   asked: string | JudgeOptions,
   shape: (judgement: Judgement) => T,
   judge?: number,
 ): Promise<T> {
   const ask = async () => {
-    const sent = await line.request("evals/judge", {
+    const sent = await engine.request("evals/judge", {
       judge,
       question: questionFrom(asked),
       ...resultOrRaw(output),
@@ -113,12 +113,12 @@ function asEvaluation(judgement: Judgement): Evaluation {
 
 export function createLLMEvaluator(options: ModelOptions & { passThreshold?: number } = {}): LLMEvaluator {
   const { passThreshold: threshold, ...others } = options;
-  const line = engine();
+  const engine = currentEngine();
   const params = withSurroundings(modelParams(others, "createLLMEvaluator()"));
-  const judge = line.handle(line.requestSync("evals/create_judge", params));
+  const judge = engine.handle(engine.requestSync("evals/create_judge", params));
   const evaluate = (output: unknown, asked: string | JudgeOptions) => {
     const whole = { threshold, ...(typeof asked === "string" ? { rubric: asked } : asked) };
-    return askJudge(line, output, whole, asEvaluation, judge.id);
+    return askJudge(engine, output, whole, asEvaluation, judge.id);
   };
   return { evaluate, evaluateWithPrompt: evaluate };
 }

@@ -1,5 +1,5 @@
-import { handleOf, withHandle } from "../client/results.js";
-import { engine } from "../engine/engine.js";
+import { currentEngine } from "../engine/engine.js";
+import { handleOf, withHandle } from "../engine/handles.js";
 import { withSurroundings } from "../engine/surroundings.js";
 import { requireNoOthers } from "../errors.js";
 import type { Json, JsonObject } from "../json.js";
@@ -80,14 +80,14 @@ export async function createScriptedModel(
   replies: readonly JsonObject[],
   { latency = 0 }: { latency?: number } = {},
 ): Promise<ScriptedModel> {
-  const line = engine();
-  const { handle, url } = await line.request("evals/script", { replies, latency });
-  const model = line.handle(handle);
-  const stop = async () => void (await line.request("evals/stop_script", { model: model.id }));
+  const engine = currentEngine();
+  const { handle, url } = await engine.request("evals/script", { replies, latency });
+  const model = engine.handle(handle);
+  const stop = async () => void (await engine.request("evals/stop_script", { model: model.id }));
   const scripted = {
     url,
     get requests(): JsonObject[] {
-      return line.requestSync("evals/scripted_requests", { model: model.id });
+      return engine.requestSync("evals/scripted_requests", { model: model.id });
     },
     stop,
     [Symbol.asyncDispose]: disposer(stop),
@@ -97,7 +97,7 @@ export async function createScriptedModel(
 
 /** Whether this model, or with none named any model, has all that it needs, such as its key. */
 export function hasModel(model?: Model): boolean {
-  return engine().requestSync("evals/has_model", withSurroundings({ model: modelParam(model) }));
+  return currentEngine().requestSync("evals/has_model", withSurroundings({ model: modelParam(model) }));
 }
 
 export const hasOpenAIKey = (): boolean => hasModel("openai");

@@ -1,5 +1,6 @@
-import { handleOf, type Result, resultFrom, withHandle } from "../client/results.js";
+import { type Result, resultFrom } from "../client/results.js";
 import type { Engine, Handle } from "../engine/engine.js";
+import { handleOf, withHandle } from "../engine/handles.js";
 import type { Json, JsonObject } from "../json.js";
 import { askJudge, type Judgement, type JudgeOptions } from "./judge.js";
 import { type TokenUsage, usageFrom } from "./models.js";
@@ -44,7 +45,7 @@ export function injectionFrom(injected: InjectedError | undefined): JsonObject |
   return injected && { [injected.tool]: { error: injected.error, times: 1 } };
 }
 
-export function evalResultFrom(line: Engine, sent: JsonObject): EvalResult {
+export function evalResultFrom(engine: Engine, sent: JsonObject): EvalResult {
   const toolCalls = sent.calls.map((call: JsonObject) => ({
     name: call.name,
     args: call.arguments,
@@ -58,13 +59,13 @@ export function evalResultFrom(line: Engine, sent: JsonObject): EvalResult {
     { role: "user", content: prompt },
     { role: "assistant", content: answer },
   ]);
-  const result: EvalResult = resultFrom(line, sent, {
+  const result: EvalResult = resultFrom(engine, sent, {
     prompt: sent.rounds.at(-1)[0],
     response: sent.text,
     toolCalls,
     usage: usageFrom(sent.usage),
     history,
-    judge: (asked: string | JudgeOptions) => askJudge(line, result, asked, (judgement) => judgement),
+    judge: (asked: string | JudgeOptions) => askJudge(engine, result, asked, (judgement) => judgement),
   });
   Object.freeze(withHandle(history, handleOf(result) as Handle)); // the engine would not see a change
   return result;

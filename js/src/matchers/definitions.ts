@@ -1,5 +1,5 @@
 // Each matcher, as a call of the engine's.
-import type { Result } from "../client/results.js";
+import type { Result, UpstreamRequest } from "../client/results.js";
 import { requireNoOthers, UsageError } from "../errors.js";
 import { isObject, type Json, type JsonObject, kindOf } from "../json.js";
 import {
@@ -58,7 +58,24 @@ function satisfying(key: "text" | "error", predicate: Predicate, { text }: Resul
   return call("to_satisfy", [key, describePredicate(predicate), holds(predicate, text) ? null : "no"]);
 }
 
-function withData(matcher: string, expected: unknown, { data }: Result): MatcherCall {
+/** What the engine's matchers take for it: a protocol error has itself. */
+function dataOf(result: Result): Json {
+  return result.error ?? result.data;
+}
+
+/** With a copy for each value of a query's key that is repeated. */
+function withEveryQuery(request: UpstreamRequest): UpstreamRequest[] {
+  const others = [...new URL(request.url).searchParams].filter(
+    ([key, value]) => request.query[key] !== value,
+  );
+  return [
+    request,
+    ...others.map(([key, value]) => ({ ...request, query: { ...request.query, [key]: value } })),
+  ];
+}
+
+function withData(matcher: string, expected: unknown, result: Result): MatcherCall {
+  const data = dataOf(result);
   if (!isPredicate(expected)) return call(matcher, [resolved(expected, data, () => AS_IT_IS)]);
   const violation = holds(expected, data) ? null : `it is ${JSON.stringify(data)?.slice(0, 300)}`;
   return call("to_satisfy", ["schema", describePredicate(expected), violation]);
@@ -113,7 +130,7 @@ export const MATCHERS = {
   /** The data fits a JSON Schema, or a schema of Zod or any other Standard Schema library. */
   toMatchSchema: (result: Result, schema: StandardSchema | JsonObject) =>
     isStandardSchema(schema)
-      ? call("to_satisfy", ["schema", "the schema", schemaViolation(schema, result.data)])
+      ? call("to_satisfy", ["schema", "the schema", schemaViolation(schema, dataOf(result))])
       : call("to_meet", [], { schema: schema ?? null }),
   /** Blocks of these types in this order, or with none named, any that is not empty. */
   toHaveContent: (_: Result, ...types: string[]) => call("to_have_content", types),
@@ -132,7 +149,7 @@ export const MATCHERS = {
     requireWhole(details.text);
     const named = Object.entries(details.headers ?? {}).map(([name, value]) => [name.toLowerCase(), value]);
     const headers = details.headers && { headers: Object.fromEntries(named) };
-    const alternatives = forAnyOf(result.requests, { ...details, ...headers });
+    const alternatives = forAnyOf(result.requests?.flatMap(withEveryQuery), { ...details, ...headers });
     return { matcher: "to_have_requested", alternatives: alternatives.map((each) => [[request], each]) };
   },
   toHaveMadeNoRequest: (_: Result) => call("to_have_made_no_request"),
@@ -162,16 +179,40 @@ export const MATCHERS = {
     };
   },
   /** Anything that a spec's `expect` takes, with its keys as they are there. */
-  toMeet({ text, data }: Result, expectation: JsonObject): MatcherCall {
+  toMeet(result: Result, expectation: JsonObject): MatcherCall {
     const { text: wantedText, data: part, exact, ...others } = given([expectation])[0] as JsonObject;
     plain(others, "any key but `text`, `data` and `exact`");
     requireWhole(wantedText);
-    const named = resolved(expectation, { text, data, exact: data }, () => AS_IT_IS);
+    const named = resolved(
+      expectation,
+      { text: result.text, data: dataOf(result), exact: dataOf(result) },
+      () => AS_IT_IS,
+    );
     return { ...call("to_meet", [], named), snapshot: named.snapshot && { name: named.snapshot.name } };
   },
 } satisfies Record<string, (result: Result, ...args: never) => MatcherCall>;
 
 export type MatcherName = keyof typeof MATCHERS;
+
+const WITH_OPTIONAL_ARGUMENTS: Partial<Record<MatcherName, number>> = {
+  toHaveError: 1,
+  toHaveDescription: 1,
+  toHaveRequested: 2,
+  toHaveCalled: 2,
+  toMatchSnapshot: 2,
+  toContainText: Number.POSITIVE_INFINITY,
+  toHaveContent: Number.POSITIVE_INFINITY,
+  toMention: Number.POSITIVE_INFINITY,
+};
+
+/** A runner checks no types, and would drop an argument too many. */
+export function matcherCall(name: MatcherName, result: Result, args: unknown[]): MatcherCall {
+  const define = MATCHERS[name] as (result: Result, ...args: unknown[]) => MatcherCall;
+  const most = WITH_OPTIONAL_ARGUMENTS[name] ?? define.length - 1;
+  if (args.length > most)
+    throw new UsageError(`the matcher has ${args.length} arguments, and takes ${most} at most`);
+  return define(result, ...args);
+}
 
 export type ArgumentsOf<Name extends MatcherName> = (typeof MATCHERS)[Name] extends (
   result: Result,

@@ -1,12 +1,13 @@
 // Asks the engine whether a matcher holds, by a blocking call.
-import { handleOf, type Result, resultFrom } from "../client/results.js";
-import { engine, type Handle } from "../engine/engine.js";
+import { type Result, resultFrom } from "../client/results.js";
+import { currentEngine, type Handle } from "../engine/engine.js";
+import { handleOf } from "../engine/handles.js";
 import { errorFrom, type McprigError, UsageError } from "../errors.js";
 import { isObject, type Json, type JsonObject, kindOf } from "../json.js";
 import { perFile } from "../per-file.js";
 import { findRunner } from "../runner.js";
 import { runningTest } from "../running-test.js";
-import { MATCHERS, type MatcherCall, type MatcherName } from "./definitions.js";
+import { type MatcherName, matcherCall } from "./definitions.js";
 
 export interface Failure {
   error: McprigError;
@@ -37,10 +38,10 @@ function snapshotPlace(isNamed: boolean): JsonObject {
 function asResult(given: unknown): Result {
   if (handleOf(given) && isObject(given) && "isError" in given) return given as Result;
   if (kindOf(given) === "Promise") throw new UsageError("the result is a Promise. Did you forget `await`?");
-  const line = engine();
+  const engine = currentEngine();
   return resultFrom(
-    line,
-    line.requestSync("expectations/adopt", { raw: isObject(given) ? given : null }),
+    engine,
+    engine.requestSync("expectations/adopt", { raw: isObject(given) ? given : null }),
     {},
   );
 }
@@ -53,10 +54,9 @@ export function evaluate(
   { negated, hasDiff }: { negated: boolean; hasDiff: boolean },
 ): Failure | undefined {
   const result = asResult(given);
-  const define = MATCHERS[name] as (result: Result, ...args: unknown[]) => MatcherCall;
-  const { matcher, alternatives, snapshot } = define(result, ...args);
-  const { engine: line, id } = handleOf(result) as Handle;
-  const outcome = line.requestSync("expectations/match", {
+  const { matcher, alternatives, snapshot } = matcherCall(name, result, args);
+  const { engine, id } = handleOf(result) as Handle;
+  const outcome = engine.requestSync("expectations/match", {
     result: id,
     matcher,
     alternatives,

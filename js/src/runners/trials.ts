@@ -9,7 +9,7 @@ import {
   nameTarget,
   type Target,
 } from "../client/targets.js";
-import { engine } from "../engine/engine.js";
+import { currentEngine } from "../engine/engine.js";
 import { withSurroundings } from "../engine/surroundings.js";
 import { at, McprigError, UsageError } from "../errors.js";
 import { isObject, type JsonObject } from "../json.js";
@@ -78,12 +78,12 @@ function describeRun(
   params: JsonObject,
 ): void {
   const runner = requireRunner(caller);
-  const [line, site] = [engine(), new Error()];
+  const [engine, site] = [currentEngine(), new Error()];
   const paramsWith = (named: Partial<Named>) => withSurroundings({ ...params, options, ...named });
   if (runner.collectsAsync) {
     runner.describe(title, async () => {
-      const named = server === undefined ? {} : await nameTarget(line, server, options);
-      const trials = await line
+      const named = server === undefined ? {} : await nameTarget(engine, server, options);
+      const trials = await engine
         .request(method, paramsWith(named))
         .catch((error) => Promise.reject(at(site, error)));
       declare(runner, trials, site);
@@ -96,7 +96,7 @@ function describeRun(
     );
   }
   const named = server === undefined ? {} : nameAddress(server, options);
-  const trials = line.requestSync(method, paramsWith(named), Number.POSITIVE_INFINITY);
+  const trials = engine.requestSync(method, paramsWith(named), Number.POSITIVE_INFINITY);
   runner.describe(title, () => declare(runner, trials, site));
 }
 

@@ -2,12 +2,13 @@
 
 import asyncio
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 from mcprig.bridge.advice import advice
 from mcprig.bridge.failures import as_shown
 from mcprig.bridge.results import KeptResult, result_document
 from mcprig.bridge.scopes import FileScope
+from mcprig.core.errors import UsageError
 from mcprig.core.evals import ModelEntry
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.transcript import Judgement, Usage
@@ -49,7 +50,9 @@ def create(
     scope: FileScope, clients: dict[str, int], options: JsonObject, model: Any = None, judge: Any = None
 ) -> int:
     servers = {name: AsyncClient(scope.find(handle, ClientCore)) for name, handle in clients.items()}
-    return scope.keep(Evaluator(servers, _model(scope, model), judge=_model(scope, judge), **options))
+    return scope.keep(
+        Evaluator(servers, _model(scope, model, options), judge=_model(scope, judge), **options)
+    )
 
 
 async def run(
@@ -81,7 +84,7 @@ async def batch(scope: FileScope, evaluator: int, cases: list[JsonObject], concu
 
 
 def create_judge(scope: FileScope, settings: JsonObject, model: Any = None) -> int:
-    return scope.keep(Judge(_model(scope, model), **settings))
+    return scope.keep(Judge(_model(scope, model, settings), **settings))
 
 
 async def judge(
@@ -97,11 +100,18 @@ async def judge(
     return _judgement_document(await asked.aevaluate(output, **question))
 
 
-def _model(scope: FileScope, given: Any) -> models.ModelName:
-    """A model's bare name is one of the provider whose key is set."""
-    if isinstance(given, str) and ":" not in given and given not in PROVIDERS:
-        return f"{(detected_model() or ModelEntry().provider).partition(':')[0]}:{given}"
-    return scope.find(given, models.ScriptedModel) if isinstance(given, int) else given
+def _model(scope: FileScope, given: Any, settings: JsonObject | None = None) -> models.ModelName:
+    """A model's bare name is one of the provider whose key is set, unless the test gives a key or a URL."""
+    if isinstance(given, int):
+        return scope.find(given, models.ScriptedModel)
+    is_bare = isinstance(given, str) and ":" not in given and given not in PROVIDERS
+    named = (settings or {}).keys() & {"api_key", "base_url"}
+    if named == {"api_key"} and (is_bare or given is None):
+        raise UsageError("`apiKey` needs `provider` too, so that the key goes to no other")
+    if not is_bare:
+        return cast(models.ModelName, given)
+    detected = None if named else detected_model()
+    return f"{(detected or ModelEntry().provider).partition(':')[0]}:{given}"
 
 
 def _eval_result(scope: FileScope, handle: int) -> EvalResult:

@@ -9,7 +9,7 @@ from msgspec import UNSET, Struct
 from mcprig.bridge.advice import advice
 from mcprig.bridge.failures import error_object
 from mcprig.bridge.negation import expect_opposite
-from mcprig.bridge.results import KeptResult, result_document, result_from
+from mcprig.bridge.results import KeptResult, result_document, result_from, taking_any_error
 from mcprig.bridge.scopes import FileScope
 from mcprig.core.errors import UsageError
 from mcprig.core.jsonvalue import JsonObject, compact, leaves_of, replaced, value_at
@@ -56,6 +56,7 @@ class RunnerExpectation(Expectation):
 
     def to_satisfy(self, key: str, wanted: str, violation: str | None) -> Self:
         """For what only the client can evaluate: its regular expressions, schemas and asymmetric matchers."""
+        self._result = taking_any_error(self._result)
         observed = (self.to_have_error() if key == "error" else self.to_meet())._result._observed
         if key == "schema" and observed.data is UNSET:
             return self._fail(key, no_data(observed).message)

@@ -4,6 +4,7 @@ from typing import Any
 
 from msgspec import UNSET
 
+from mcprig.bridge.results import taking_any_error
 from mcprig.core.errors import UsageError
 from mcprig.core.finding import Blame, Finding
 from mcprig.core.jsonvalue import JsonObject
@@ -35,6 +36,7 @@ def expect_opposite(expectation: Expectation, matcher: str, arguments: list[Any]
     observed, expected_error = expectation._result._observed, expectation._expects_error
     key = arguments[0] if matcher == "to_satisfy" else "text"
     is_about_an_error = matcher == "to_have_error" or key == "error" or "error" in named
+    expectation._result = taking_any_error(expectation._result)
     try:
         getattr(expectation, matcher)(*arguments, **named)
     except ExpectationFailed as failure:

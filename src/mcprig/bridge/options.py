@@ -5,6 +5,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
+import msgspec
+
 from mcprig.bridge.relay import RelayedTransport
 from mcprig.bridge.scopes import FileScope
 from mcprig.core.errors import UsageError
@@ -20,6 +22,14 @@ from mcprig.testing.targets import (
 
 _DEBUGGING_SECONDS = 86_400  # a breakpoint is no hang
 _HANDLERS = ("roots", "sampling", "elicitation")
+# The Python API checks the others itself.
+_TYPES: dict[str, Any] = {
+    **dict.fromkeys(("env", "headers"), dict[str, str]),
+    **dict.fromkeys(("inheritEnv", "sandbox", "apps", "strict"), bool),
+    **dict.fromkeys(("cwd", "transport", "proxy", "caCert", "protocol"), str),
+    "auth": str | dict[str, str | list[str]],
+    "ignore": str | list[str],
+}
 
 
 def camel_case(name: str) -> str:
@@ -53,6 +63,11 @@ def target_from(scope: FileScope, given: JsonObject) -> Any:
 
 def options_from(scope: FileScope, target: Any, given: JsonObject) -> ConnectOptions:
     require_known(given, list(map(camel_case, ConnectOptions.__annotations__)), "option")
+    for name in given.keys() & _TYPES.keys():
+        try:
+            msgspec.convert(given[name], _TYPES[name])
+        except msgspec.ValidationError as error:
+            raise UsageError(f"the option {name} is not valid: {error}") from None
     options = {snake_case(name): value for name, value in given.items()}
     for name in ("timeout", "startup_timeout"):
         if name in options:

@@ -1,5 +1,6 @@
 """Results as the client gets them. Each is kept here too, for the matchers."""
 
+from copy import copy
 from typing import Any, NamedTuple
 
 from msgspec import UNSET
@@ -51,6 +52,13 @@ def request_document(request: Request) -> JsonObject:
     fields = ("method", "url", "path", "query", "headers", "text", "status", "tool")
     json = request._record.request.json
     return {name: getattr(request, name) for name in fields} | ({} if json is UNSET else {"json": json})
+
+
+def taking_any_error(result: Result) -> Result:
+    """For a matcher that says which error it means. Only a bare one refuses an error that shows a bug."""
+    result = copy(result)
+    result._unmeant = None
+    return result
 
 
 def result_from(raw: Any) -> Result:

@@ -12,7 +12,7 @@ from mcprig.core.evidence import stderr_in
 from mcprig.core.finding import Finding
 from mcprig.core.limits import Limits
 from mcprig.core.secrets import Redactor
-from mcprig.core.target import Endpoint, Readiness, Server
+from mcprig.core.target import Endpoint, Readiness
 from mcprig.core.text import last_lines
 from mcprig.planning.servers import name_server
 from mcprig.rules.liveness import SERVER_STAYS_UP
@@ -25,7 +25,7 @@ from mcprig.testing.targets import (
     flags_for,
     require_positive,
 )
-from mcprig.wire.http_server import HttpServer, NotReady, start_http_server
+from mcprig.wire.http_server import NotReady, start_http_server
 from mcprig.wire.recorder import Recorder
 
 __tracebackhide__ = True
@@ -37,13 +37,16 @@ class RunningServer(ListeningServer):
     The first two raise `ServerFault` if the program has crashed meanwhile.
     """
 
-    def __init__(self, server: Server, timeout: float | None) -> None:
+    def __init__(self, target: Any, options: ConnectOptions, port: int, path: str, ready: Readiness) -> None:
+        """`_start` comes next."""
+        if (flags := flags_for(target, options)).url:
+            raise UsageError("start_server() takes a command, a server object or an ASGI app, not a URL")
+        url = f"http://127.0.0.1:{port}/{path.lstrip('/')}"
+        self._server = server = name_server(structs.replace(flags, url=url, ready=ready))
         self._secrets = server.secrets
         self._redactor = Redactor(server.secrets)
         self._recorder = Recorder()
-        self._host = wait_for(self._start(server, timeout))
-        self._is_running = True
-        atexit.register(self._stop_at_exit)
+        self._is_running = False
 
     @property
     def url(self) -> str:
@@ -74,19 +77,19 @@ class RunningServer(ListeningServer):
     async def __aexit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> None:
         _report(await CallerLoop().wait_for(self._stop(error), must_finish=True), error)
 
-    async def _start(self, server: Server, timeout: float | None) -> HttpServer:
-        endpoint = server.target
+    async def _start(self, timeout: float | None) -> None:
+        endpoint = self._server.target
         assert isinstance(endpoint, Endpoint)
         assert endpoint.launch is not None
         try:
-            return await start_http_server(
+            self._host = await start_http_server(
                 endpoint.launch, endpoint.url, self._recorder, Limits(startup_timeout=timeout), keep=False
             )
         except NotReady as error:
-            problem = str(error)
-        raise ServerFault(
-            f"{server.label} did not start: {problem}\n{last_lines(self.output) or ''}".rstrip()
-        )
+            problem = f"{self._server.label} did not start: {error}\n{last_lines(self.output) or ''}"
+            raise ServerFault(problem.rstrip()) from None
+        self._is_running = True
+        atexit.register(self._stop_at_exit)
 
     async def _crash(self) -> Finding | None:
         if self._is_running:
@@ -143,8 +146,6 @@ def start_server(
     options = ConnectOptions(env=env or {}, inherit_env=inherit_env) | (
         ConnectOptions(cwd=cwd) if cwd else ConnectOptions()
     )
-    if (flags := flags_for(target, options)).url:
-        raise UsageError("start_server() takes a command, a server object or an ASGI app, not a URL")
-    url = f"http://127.0.0.1:{port}/{path.lstrip('/')}"
-    flags = structs.replace(flags, url=url, ready=Readiness(url=ready_url, log=ready_log))
-    return RunningServer(name_server(flags), timeout)
+    running = RunningServer(target, options, port, path, Readiness(url=ready_url, log=ready_log))
+    wait_for(running._start(timeout))
+    return running

@@ -84,11 +84,11 @@ def server_for(target: Any, options: ConnectOptions) -> Server:
     return structs.replace(server, era=era, revision=None if era else protocol, secrets=secrets)
 
 
-def revision_for(protocol: str | None) -> str | None:
+def revision_for(protocol: str | None, name: str = "protocol") -> str | None:
     """For a run of specs or a check, which speaks one revision: an era stands for its latest."""
     revision = {"legacy": LEGACY[-1], "modern": REVISIONS[-1]}.get(protocol or "", protocol)
     if revision not in (None, *REVISIONS):
-        raise UsageError(f"protocol is legacy, modern or one of {', '.join(REVISIONS)}, not {protocol!r}")
+        raise UsageError(f"{name} is legacy, modern or one of {', '.join(REVISIONS)}, not {protocol!r}")
     return revision
 
 

@@ -67,7 +67,7 @@ class _TrialCollector(pytest.Collector):
 
     @property
     def settings(self) -> RunSettings:
-        revision = revision_for(self.config.getoption("mcprig_protocol"))
+        revision = revision_for(self.config.getoption("mcprig_protocol"), "--mcprig-protocol")
         return structs.replace(settings_for(common_options(self.config)), protocol=revision)
 
     def server(self, target: str) -> Server:
