@@ -7,6 +7,7 @@ from msgspec import Struct, structs
 
 from mcprig.core.catalog import ListKind
 from mcprig.core.documents import LoginResult
+from mcprig.core.errors import missing_extra
 from mcprig.core.evidence import HttpReply
 from mcprig.core.limits import Limits
 from mcprig.core.results import Verdict
@@ -14,7 +15,7 @@ from mcprig.core.secrets import Redactor
 from mcprig.core.target import Endpoint, Server
 from mcprig.core.text import one_line
 from mcprig.rules.access import is_wrong_address
-from mcprig.sandbox.extras import require_extra
+from mcprig.sandbox.extras import install_if_allowed
 from mcprig.wire.auth import AuthFailed, challenge_of
 from mcprig.wire.errors import NoAnswer, WireError
 from mcprig.wire.oauth.authority import AuthorizationServer
@@ -64,9 +65,11 @@ async def _login(
     store: LoginStore,
     result: LoginResult,
 ) -> None:
-    require_extra("login", "oauth")
-    from mcprig.wire.oauth.login import ClientRegistration, InteractiveLogin
-
+    install_if_allowed("login", "oauth")
+    try:
+        from mcprig.wire.oauth.login import ClientRegistration, InteractiveLogin
+    except ImportError:
+        raise missing_extra("login", "oauth") from None
     async with LoginCallback(options.port, open_page, options.wait) as callback:
         registration = ClientRegistration(
             redirect_uri=callback.uri,

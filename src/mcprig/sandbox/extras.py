@@ -15,13 +15,14 @@ def installs_extras() -> bool:
 
 
 def require_extra(what: str, extra: str) -> None:
-    if installs_extras():
-        _install(what, extra)
+    install_if_allowed(what, extra)
     if not has_extra(extra):
         raise missing_extra(what, extra)
 
 
-def _install(what: str, extra: str) -> None:
+def install_if_allowed(what: str, extra: str) -> None:
+    if not installs_extras():
+        return
     from importlib.metadata import requires
 
     from filelock import FileLock
