@@ -76,9 +76,11 @@ describe("concurrent tests", () => {
     });
     return { send, sent };
   };
-  const [printed, ended] = [signal(), signal()];
+  const [reached, printed, ended] = [signal(), signal(), signal()];
+  beforeAll(() => reached.send()); // Jest 29 starts concurrent tests with the file's first
 
   test.concurrent("fails for its own server", async () => {
+    await reached.sent;
     const own = await connect(UNRULY);
     process.kill((await own.call("print_later")).data, "SIGUSR2");
     await own.waitForNotification("tools/list_changed");
