@@ -111,13 +111,14 @@ def _add_runner_file(result: InitCommandResult, project: Project) -> None:
     """Without the npm package, the file would break the project's own test run."""
     if project.test_runner is None:
         return
-    path, text = runner_file(project, SPEC)
     if not project.has_npm_package:
         result.warnings.append(
             f"to see these tests in {project.test_runner.title()} too, install mcprig's npm package and run "
             "`mcprig init` again. `npm pack` makes its tarball, in the folder js of a clone of mcprig"
         )
-    elif not path.exists():
+        return
+    path, text = runner_file(project, SPEC)
+    if not path.exists():
         create_file(path, text)
         result.test_file = path.as_posix()
 

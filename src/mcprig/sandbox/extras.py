@@ -1,6 +1,5 @@
 """The optional parts of mcprig. In the environment that the npm package has made, each installs itself."""
 
-import subprocess
 import sys
 from importlib import invalidate_caches
 from pathlib import Path
@@ -23,6 +22,7 @@ def require_extra(what: str, extra: str) -> None:
 def install_if_allowed(what: str, extra: str) -> None:
     if not installs_extras():
         return
+    import subprocess
     from importlib.metadata import requires
 
     from filelock import FileLock
