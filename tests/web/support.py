@@ -3,6 +3,8 @@ from urllib.error import HTTPError
 from urllib.parse import urlencode
 from urllib.request import ProxyHandler, Request, build_opener
 
+from playwright.sync_api import expect
+
 from tests.published.install import npm
 
 
@@ -24,6 +26,17 @@ class Visitor:
 
     def post(self, path, /, **form):
         return json.loads(self.get(path, urlencode(form, doseq=True).encode(), Origin=self.origin)[1])
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).or_(
+        page.get_by_role("link", name=name, exact=True)
+    ).last.click()
+
+
+def clipboard(page):
+    expect(page.get_by_role("alert")).to_have_text("Copied")
+    return page.evaluate("navigator.clipboard.readText()")
 
 
 def assert_fit_for_everyone(page):

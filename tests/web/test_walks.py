@@ -12,7 +12,7 @@ from playwright.sync_api import expect
 
 from tests.engine.evals.support import SEARCH, entry, expects, judging, part, verdict, write
 from tests.support import MCPRIG, ROOT, command, mcprig
-from tests.web.support import assert_fit_for_everyone
+from tests.web.support import assert_fit_for_everyone, clipboard, press
 
 MARKUP = "<img src=x onerror=alert(1)>"
 IDEAS = [
@@ -20,17 +20,6 @@ IDEAS = [
     {"name": "looking", "prompt": "Only looking", "must_not_call": "place_order"},
     {"name": "useless", "prompt": "Sing", "must_not_call": "search"},
 ]
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).or_(
-        page.get_by_role("link", name=name, exact=True)
-    ).last.click()
-
-
-def clipboard(page):
-    expect(page.get_by_role("alert")).to_have_text("Copied")
-    return page.evaluate("navigator.clipboard.readText()")
 
 
 def test_from_connecting_to_a_fix_prompt(page, ui, scripted, monkeypatch):

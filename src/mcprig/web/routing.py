@@ -1,6 +1,7 @@
 """Declares pages (GET) and actions (POST), parses their requests, and reports their errors."""
 
 import asyncio
+import secrets
 from collections.abc import Awaitable, Callable
 from functools import cache
 from pathlib import Path
@@ -19,6 +20,7 @@ from mcprig.core.limits import MEGABYTE
 from mcprig.core.secrets import Redactor
 from mcprig.core.text import printable
 from mcprig.report.templating import environment
+from mcprig.web.pending import PendingAction
 from mcprig.web.state import UiState
 
 N = TypeVar("N", int, float)
@@ -30,9 +32,27 @@ class NotFound(UsageError):
     pass
 
 
+class ErrorWithLink(UsageError):
+    """An error that another page can mend."""
+
+    def __init__(self, message: str, title: str, address: str) -> None:
+        super().__init__(message)
+        self.link = {"title": title, "address": address}
+
+
 def url(path: str, **query: object) -> str:
     params = {name: value for name, value in query.items() if value not in (None, "", False)}
     return f"{path}?{urlencode(params, safe='/:')}" if params else path
+
+
+def say(message: str, go: str | None = None) -> Response:
+    """An action's answer: a short message, and perhaps the next page."""
+    return JSONResponse({"say": message, "go": go})
+
+
+def stay(address: str, message: str = "") -> Response:
+    """An action's answer: the page at `address` is shown without a reload, so its forms keep their values."""
+    return JSONResponse({"say": message, "show": address})
 
 
 @cache
@@ -50,6 +70,11 @@ class PageRequest:
         self.path = http_request.url.path
         self._values = parse_qs(http_request.url.query) | parse_qs(form.decode(errors="replace"))
         self._values |= {name: [value] for name, value in http_request.path_params.items()}
+        self.pending = PendingAction(http_request.headers.get("x-action-id") or secrets.token_hex(8))
+
+    def announce(self, title: str) -> None:
+        """From now on every page shows that this action is under way, with a button that cancels its task."""
+        self.pending.title = title
 
     def raw(self, name: str) -> str:
         return self._values.get(name, [""])[-1].replace("\r\n", "\n")
@@ -83,7 +108,7 @@ class PageRequest:
 
     def render(self, template: str, code: int = 200, /, **values: Any) -> Response:
         page = _templates(self.state.redactor).get_template(template)
-        return HTMLResponse(page.render(values, request=self, playground=self.state.playground), code)
+        return HTMLResponse(page.render(values, request=self), code)
 
 
 Page = Callable[[PageRequest], Response]
@@ -99,7 +124,7 @@ def page(path: str) -> Callable[[Page], Page]:
                 return handler(request)
             except UsageError as error:
                 status = 404 if isinstance(error, NotFound) else 400
-                return request.render("error.html", status, error=str(error))
+                return request.render("error.html", status, error=str(error), link=_link_for(error))
 
         async def endpoint(http_request: Request) -> Response:
             return await run_in_threadpool(respond, PageRequest(http_request))
@@ -118,7 +143,8 @@ def action(path: str) -> Callable[[Action], Action]:
             try:
                 outcome = await handler(request)
             except (UsageError, OSError) as error:
-                return JSONResponse({"error": printable(request.state.redactor.text(str(error)))}, 400)
+                message = printable(request.state.redactor.text(str(error)))
+                return JSONResponse({"error": message, "link": _link_for(error)}, 400)
             return JSONResponse({"go": outcome}) if isinstance(outcome, str) else outcome
 
         async def endpoint(http_request: Request) -> Response:
@@ -127,7 +153,12 @@ def action(path: str) -> Callable[[Action], Action]:
                 if len(form := form + chunk) > _MAX_FORM_BYTES:
                     return JSONResponse({"error": f"a form may have {_MAX_FORM_BYTES // MEGABYTE} MB"}, 413)
             request = PageRequest(http_request, bytes(form))
-            return await asyncio.shield(request.state.start_task(respond(request)))
+            state = request.state
+            if (pending := state.pending.get(request.pending.id)) is None:
+                pending = request.pending
+                pending.task = state.start_task(respond(request))
+                state.pending.add(pending)
+            return await outcome_of(pending)
 
         ROUTES.append(Route(path, endpoint, methods=["POST"]))
         return handler
@@ -135,12 +166,23 @@ def action(path: str) -> Callable[[Action], Action]:
     return register
 
 
+async def outcome_of(pending: PendingAction) -> Response:
+    await asyncio.wait([pending.task])  # the task goes on if this request is dropped
+    if pending.task.cancelled():
+        return JSONResponse({"say": "Cancelled", "cancelled": True})
+    return pending.task.result()
+
+
+def _link_for(error: Exception) -> dict[str, str] | None:
+    return error.link if isinstance(error, ErrorWithLink) else None
+
+
 def no_such_page(http_request: Request, error: Exception) -> Response:
-    return PageRequest(http_request).render("error.html", 404, error="There is no such page.")
+    return PageRequest(http_request).render("error.html", 404, error="There is no such page.", link=None)
 
 
 def server_error(http_request: Request, error: Exception) -> Response:
     message = "That is a fault in mcprig. The terminal that runs `mcprig ui` has the details."
     if http_request.method == "POST":
         return JSONResponse({"error": message}, 500)
-    return PageRequest(http_request).render("error.html", 500, error=message)
+    return PageRequest(http_request).render("error.html", 500, error=message, link=None)

@@ -1,32 +1,24 @@
 """Serves the pages on loopback until it is stopped."""
 
 import asyncio
+import pkgutil
 import secrets
 import socket
 import threading
 import webbrowser
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from importlib import import_module
 
 import uvicorn
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 
+from mcprig import web
 from mcprig.core.errors import UsageError
 from mcprig.core.events import Listener
 from mcprig.core.settings import RunSettings
 from mcprig.core.target import ServerFlags
-from mcprig.web import (  # noqa: F401  # importing a module registers its routes
-    app_frames,
-    assets,
-    history_pages,
-    run_pages,
-    server_pages,
-    suggestion_pages,
-    suite_pages,
-    test_pages,
-    trial_pages,
-)
 from mcprig.web.guard import AccessMiddleware, own_origin
 from mcprig.web.routing import ROUTES, no_such_page, server_error
 from mcprig.web.state import UiState, reading_index
@@ -39,6 +31,8 @@ class _UvicornServer(uvicorn.Server):
 
 
 def application(state: UiState, token: str, ticket: str) -> AccessMiddleware:
+    for module in pkgutil.walk_packages(web.__path__, f"{web.__name__}."):
+        import_module(module.name)  # which registers its routes
     pages = Starlette(
         routes=ROUTES, exception_handlers={HTTPException: no_such_page, Exception: server_error}
     )
@@ -67,7 +61,7 @@ async def serve(
     threading.Thread(target=_update_index, daemon=True).start()
     try:
         if flags.names_a_server:
-            tasks = [state.start_task(state.connect(flags)), state.start_task(stop.wait())]
+            tasks = [state.start_task(state.server.connect(flags)), state.start_task(stop.wait())]
             await asyncio.wait(tasks, return_when="FIRST_COMPLETED")
         url = f"{own_origin(state.port)}/?token="
         print(url + token, flush=True)

@@ -7,34 +7,20 @@ from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from contextlib import closing, contextmanager
 from typing import Any, TypeVar
 
-from msgspec import Struct, structs
-
-from mcprig.actions.playground import Playground
 from mcprig.core.credentials import find_secrets
-from mcprig.core.documents import RequestResult
 from mcprig.core.errors import UsageError
 from mcprig.core.events import Event, Listener, RunStarted
-from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.results import Report
 from mcprig.core.secrets import Redactor
 from mcprig.core.settings import RunSettings
-from mcprig.core.target import ServerFlags
 from mcprig.models.providers import KEY_VARIABLES
-from mcprig.planning.servers import name_server
-from mcprig.specs.ask_test import AskTest
 from mcprig.store.history import STORAGE_ERRORS, home
 from mcprig.store.index import TrialIndex
-from mcprig.web.frame_host import AppFrame
-from mcprig.wire.objects.loading import forget_project_modules
+from mcprig.web.pending import PendingActions
+from mcprig.web.server.state import ConnectedServer
+from mcprig.web.suites.state import UnsavedSuites
 
 T = TypeVar("T")
-_MAX_CALLS = 50
-
-
-class SuggestedTests(Struct):
-    tests: dict[int, AskTest] = {}
-    warnings: list[str] = []
-    is_done: bool = False
 
 
 @contextmanager
@@ -51,14 +37,12 @@ class UiState:
         self.port, self.settings = port, settings
         self.sandbox = sandbox  # whether `mcprig ui --sandbox` confines every server
         self.variables: dict[str, str] = {}  # values typed into the UI, which saved suites refer to
-        self.playground: Playground | None = None
-        self.calls: dict[int, RequestResult] = {}
-        self.app_frames: dict[str, AppFrame] = {}
-        self.drafts: dict[str, JsonObject] = {}  # suites that have no test yet
-        self.suggested: dict[str, SuggestedTests] = {}
         self.run_notes: dict[str, list[str]] = {}  # by id, for finished runs that the UI started
         self.notices: dict[str, list[str]] = {}  # by id, for runs on workers
         self.redactor = Redactor(find_secrets((name, os.environ.get(name, "")) for name in KEY_VARIABLES))
+        self.server = ConnectedServer(settings, sandbox, self.redactor)
+        self.unsaved = UnsavedSuites()
+        self.pending = PendingActions()
         self._tasks: dict[asyncio.Task[Any], asyncio.Event | None] = {}
 
     def start_task(self, work: Coroutine[Any, Any, T], stop: asyncio.Event | None = None) -> asyncio.Task[T]:
@@ -66,24 +50,6 @@ class UiState:
         self._tasks[task := asyncio.create_task(work)] = stop
         task.add_done_callback(self._tasks.pop)
         return task
-
-    async def connect(self, flags: ServerFlags) -> None:
-        forget_project_modules()
-        flags = structs.replace(flags, sandbox=flags.sandbox or self.sandbox)
-        server = name_server(flags)
-        self.redactor.add(server.secrets)
-        await self.disconnect()
-        self.playground = await Playground.open(flags, server, self.settings)
-
-    async def disconnect(self) -> None:
-        playground, self.playground, self.calls, self.app_frames = self.playground, None, {}, {}
-        if playground:
-            await playground.disconnect()
-
-    def save_call(self, reply: RequestResult) -> int:
-        self.calls[number := max(self.calls, default=0) + 1] = reply
-        self.calls.pop(number - _MAX_CALLS, None)
-        return number
 
     async def start_run(self, action: Callable[[Listener, asyncio.Event], Awaitable[Report]]) -> str:
         """Returns the run's id as soon as the run is in the history."""
@@ -115,4 +81,4 @@ class UiState:
             else:
                 task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
-        await self.disconnect()
+        await self.server.disconnect()

@@ -6,12 +6,15 @@ function withToken(address) {
   return url.href;
 }
 
-const fetchOwn = (url, options) => fetch(url, { ...options, headers: { Authorization: `Bearer ${localStorage.token}` } });
+const fetchOwn = (url, options) => fetch(url, { ...options, headers: { ...options?.headers, Authorization: `Bearer ${localStorage.token}` } });
 
 // The history entry gets the token, so that going back skips the 401 page, which would lose what was typed.
 function leaveFor(address) {
   history.replaceState(history.state, "", withToken(location.href));
-  location.assign(withToken(address));
+  const next = withToken(address);
+  const isSamePage = next.includes("#") && next.split("#")[0] === location.href.split("#")[0];
+  location.assign(next);
+  if (isSamePage) location.reload(); // a browser would only scroll
 }
 
 function hideToken() {
@@ -40,10 +43,8 @@ function addKeys(page) {
     if (urlToken) localStorage.token = urlToken;
     const top = Number(sessionStorage.top);
     delete sessionStorage.top;
-    addEventListener("DOMContentLoaded", () => {
-      addKeys(document);
-      if (top) scrollTo(0, top);
-    });
+    document.addEventListener("readystatechange", () => addKeys(document), { once: true });
+    addEventListener("DOMContentLoaded", () => top && scrollTo(0, top));
     // A reload passes through the 401 page, so the browser forgets the scroll position.
     addEventListener("scrollend", () => history.replaceState({ top: scrollY }, ""));
   } else if (localStorage.token && localStorage.token !== urlToken) {

@@ -27,8 +27,8 @@ from mcprig.planning.spec_servers import is_server_of
 from mcprig.schemas.tokens import tool_tokens
 from mcprig.specs.discover import read_spec
 from mcprig.web.routing import NotFound, PageRequest, action, page, url
-from mcprig.web.run_form import models_in, settings_in
-from mcprig.web.schema_form import arguments_from, fields_of, json_in
+from mcprig.web.runs.form import models_in, settings_in
+from mcprig.web.server.schema_form import arguments_from, fields_of, json_in
 from mcprig.web.state import UiState
 
 _VERBS = {"tools": "call", "resources": "read", "prompts": "prompt"}
@@ -59,13 +59,13 @@ class CatalogItem(Struct):
 
 
 def require_playground(request: PageRequest) -> Playground:
-    if request.state.playground is None:
+    if request.state.server.playground is None:
         raise NotFound("No server is connected.")
-    return request.state.playground
+    return request.state.server.playground
 
 
 def saved_call(request: PageRequest) -> RequestResult:
-    if (reply := request.state.calls.get(request.number("call", int) or 0)) is None:
+    if (reply := request.state.server.calls.get(request.number("call", int) or 0)) is None:
         raise UsageError("that call is no longer kept. Make it again.")
     return reply
 
@@ -99,28 +99,28 @@ def _string_schema(arguments: list[JsonObject]) -> JsonObject:
 
 @page("/")
 def start(request: PageRequest) -> Response:
-    return RedirectResponse("/suites" if suite_names() and not request.state.playground else "/server")
+    return RedirectResponse("/suites" if suite_names() and not request.state.server.playground else "/server")
 
 
 @page("/server")
 def overview(request: PageRequest) -> Response:
-    playground = request.state.playground
+    playground = request.state.server.playground
     if playground and playground.inspection.server:
         return RedirectResponse("/server/tools")
-    return request.render("connect.html")
+    return request.render("server/connect.html")
 
 
 @page("/server/{kind}")
 def browse(request: PageRequest) -> Response:
-    playground, kind = request.state.playground, request["kind"]
+    playground, kind = request.state.server.playground, request["kind"]
     if playground is None or playground.inspection.server is None:
         return RedirectResponse("/server")
     items = items_of(playground, kind)
     item = items.get(request.raw("name")) or next(iter(items.values()), None)
-    reply = request.state.calls.get(request.number("call", int) or 0)
+    reply = request.state.server.calls.get(request.number("call", int) or 0)
     matching = [each for each in items.values() if request["find"].casefold() in each.name.casefold()]
     return request.render(
-        "server.html",
+        "server/server.html",
         kind=kind,
         sizes={each: len(items_of(playground, each)) for each in _VERBS},
         items=matching[:_MAX_LISTED],
@@ -154,13 +154,13 @@ async def connect(request: PageRequest) -> str:
         flags = ServerFlags(
             command=command, env=tuple(request.lines("env")), sandbox=bool(request["sandbox"])
         )
-    await request.state.connect(flags)
+    await request.state.server.connect(flags)
     return "/server"
 
 
 @action("/disconnect")
 async def disconnect(request: PageRequest) -> str:
-    await request.state.disconnect()
+    await request.state.server.disconnect()
     return "/server"
 
 
@@ -178,7 +178,7 @@ async def send_request(request: PageRequest) -> str:
         subject = _PLACEHOLDER.sub(lambda hit: quote(arguments[hit[2]], safe="/" if hit[1] else ""), name)
         arguments = {}
     reply = await playground.request(_VERBS[kind], subject, arguments)
-    return url(f"/server/{kind}", name=name, call=request.state.save_call(reply)) + "#result"
+    return url(f"/server/{kind}", name=name, call=request.state.server.save_call(reply)) + "#result"
 
 
 @action("/calls/{call}/save")
@@ -200,8 +200,8 @@ def _uses_connected_server(state: UiState, name: str) -> bool:
     with suppress(UsageError):
         spec = read_spec(Path(name))
         is_native = not spec.is_workbench and not name.endswith("moka.json")
-        if state.playground and is_native:
-            return is_server_of(spec, state.playground.server, state.variables)
+        if state.server.playground and is_native:
+            return is_server_of(spec, state.server.playground.server, state.variables)
     return False
 
 

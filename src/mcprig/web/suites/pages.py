@@ -16,7 +16,7 @@ from mcprig.models.providers import entry_named
 from mcprig.store.index import TrialCounts
 from mcprig.store.records import RunHeader
 from mcprig.web.routing import NotFound, PageRequest, action, page, url
-from mcprig.web.run_form import models_in, run_choices
+from mcprig.web.runs.form import models_in, run_choices
 from mcprig.web.state import UiState, reading_index
 
 _PAGE_SIZE = 100
@@ -31,12 +31,12 @@ class SuiteListEntry(Struct):
 
 
 def suite_named(state: UiState, name: str) -> EditableSpec:
-    if name not in state.drafts and not Path(name.replace("\0", "")).is_file():
+    if name not in state.unsaved.drafts and not Path(name.replace("\0", "")).is_file():
         raise NotFound(f"There is no suite {name}.")
-    suite = EditableSpec(name, state.drafts.get(name))
+    suite = EditableSpec(name, state.unsaved.drafts.get(name))
     state.redactor.add(literal_secrets(suite.settings))
     if not suite.draft:
-        state.drafts.pop(name, None)
+        state.unsaved.drafts.pop(name, None)
     return suite
 
 
@@ -44,13 +44,13 @@ def suite_named(state: UiState, name: str) -> EditableSpec:
 def suites(request: PageRequest) -> Response:
     entries = []
     with reading_index() as index:
-        for name in dict.fromkeys((*suite_names(), *request.state.drafts)):
+        for name in dict.fromkeys((*suite_names(), *request.state.unsaved.drafts)):
             entries.append(entry := SuiteListEntry(name, None, None, index.recent(name, 0, _TREND_RUNS)))
             try:
                 entry.suite = suite_named(request.state, name)
             except UsageError as error:
                 entry.problem = str(error)
-    return request.render("suites.html", entries=entries)
+    return request.render("suites/suites.html", entries=entries)
 
 
 @page("/suite")
@@ -60,12 +60,12 @@ def suite_page(request: PageRequest) -> Response:
     with reading_index() as index:
         latest = {case.id: index.latest(case_id(suite.spec.suite.file, case.id)) for case in cases}
     return request.render(
-        "suite.html",
+        "suites/suite.html",
         suite=suite,
         cases=cases,
         latest=latest,
         choices=run_choices(suite.spec),
-        suggested=request.state.suggested.get(suite.name),
+        suggested=request.state.unsaved.suggested.get(suite.name),
         paging=(skip, _PAGE_SIZE, len(suite.cases) > skip + _PAGE_SIZE),
     )
 
@@ -75,7 +75,7 @@ def settings(request: PageRequest) -> Response:
     suite = suite_named(request.state, request["file"]) if request["file"] else None
     current = suite.settings if suite else {}
     return request.render(
-        "settings.html",
+        "suites/settings.html",
         suite=suite,
         server=as_text(current.get("server")),
         matrix=as_object(current.get("matrix")),
@@ -94,7 +94,7 @@ async def save_settings(request: PageRequest) -> str:
         raise UsageError("only a native spec's settings are changed here", name)
     new = _settings_in(request, old)
     if not new.keys() & {"server", "servers"}:
-        if (playground := state.playground) is None:
+        if (playground := state.server.playground) is None:
             raise UsageError("give the server's command or URL")
         entry = ServerEntryWriter(playground.flags, playground.server, Path(name).parent)
         new = entry.header(playground.settings) | new
@@ -102,15 +102,15 @@ async def save_settings(request: PageRequest) -> str:
     if suite and not suite.draft:
         suite.change_settings(new, request["seen"])
     else:
-        state.drafts[EditableSpec(name, new).name] = new
+        state.unsaved.drafts[EditableSpec(name, new).name] = new
     return url("/suite", file=name)
 
 
 @action("/suite/delete")
 async def delete_suite(request: PageRequest) -> str:
     suite = suite_named(request.state, request["file"])
-    request.state.suggested.pop(suite.name, None)
-    if request.state.drafts.pop(suite.name, None):
+    request.state.unsaved.suggested.pop(suite.name, None)
+    if request.state.unsaved.drafts.pop(suite.name, None):
         return "/suites"
     return url("/suites", kept=suite.discard(request["seen"]).as_posix())
 

@@ -13,8 +13,8 @@ from mcprig.core.transcript import Transcript, Usage
 from mcprig.store.attachments import files_of
 from mcprig.web.charts import bars_by_turn
 from mcprig.web.routing import NotFound, PageRequest, action, page, url
-from mcprig.web.run_form import models_in
-from mcprig.web.run_pages import MAX_TRIALS_PER_CELL, header_of
+from mcprig.web.runs.form import models_in
+from mcprig.web.runs.pages import MAX_TRIALS_PER_CELL, header_of
 from mcprig.web.state import reading_index
 
 _TABS = {
@@ -53,7 +53,7 @@ def trial(request: PageRequest) -> Response:
         siblings = index.trials_in(detail.run, result.case, column, MAX_TRIALS_PER_CELL)
     file_names = [Path(path).name for path in result.files]
     return request.render(
-        f"trial_{request['tab']}.html",
+        f"runs/trial_{request['tab']}.html",
         detail=detail,
         result=result,
         report=detail.report,

@@ -10,11 +10,11 @@ from mcprig.apps.sandbox import allow_attribute, policy_for, proxy_page
 from mcprig.apps.serving import AppBackend
 from mcprig.core.apps import UnusableView, profile_for
 from mcprig.core.errors import UsageError
-from mcprig.web.frame_host import AppFrame
 from mcprig.web.guard import SANDBOX_PATH, apps_origin, own_origin
 from mcprig.web.routing import NotFound, PageRequest, action, page
-from mcprig.web.schema_form import json_in
-from mcprig.web.server_pages import items_of, require_playground, saved_call
+from mcprig.web.server.frame_host import AppFrame
+from mcprig.web.server.pages import items_of, require_playground, saved_call
+from mcprig.web.server.schema_form import json_in
 from mcprig.wire.errors import WireError
 
 _MAX_FRAMES = 20
@@ -34,7 +34,9 @@ async def open_app(request: PageRequest) -> Response:
         raise UsageError(f"its app cannot be shown: {error}") from None
     host.send_outcome(reply.arguments or {}, reply.result, reply.reason or "")
     key = secrets.token_hex(16)
-    state.app_frames = dict(list(state.app_frames.items())[-_MAX_FRAMES:]) | {key: AppFrame(host, backend)}
+    state.server.app_frames = dict(list(state.server.app_frames.items())[-_MAX_FRAMES:]) | {
+        key: AppFrame(host, backend)
+    }
     frame = {
         "url": f"{apps_origin(state.port)}{SANDBOX_PATH}{key}",
         "allow": allow_attribute(host.view),
@@ -59,6 +61,6 @@ def sandbox(request: PageRequest) -> Response:
 
 
 def _frame_of(request: PageRequest) -> AppFrame:
-    if (frame := request.state.app_frames.get(request["key"])) is None:
+    if (frame := request.state.server.app_frames.get(request["key"])) is None:
         raise NotFound("that app has been closed")
     return frame

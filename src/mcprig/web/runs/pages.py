@@ -19,10 +19,10 @@ from mcprig.report.markdown import markdown, scorecard
 from mcprig.sandbox.extras import require_extra
 from mcprig.store.index import PENDING, TrialIndex
 from mcprig.store.records import RunHeader
-from mcprig.web.routing import NotFound, PageRequest, action, page, url
-from mcprig.web.run_form import argv_for, evals_in, settings_in
+from mcprig.web.routing import NotFound, PageRequest, action, page, say, url
+from mcprig.web.runs.form import argv_for, evals_in, settings_in
 from mcprig.web.state import UiState, reading_index
-from mcprig.web.suite_pages import suite_named
+from mcprig.web.suites.pages import suite_named
 from mcprig.wire.objects.loading import forget_project_modules
 
 _PAGE_SIZE = 100
@@ -80,11 +80,11 @@ async def start(request: PageRequest) -> str:
 
 
 @action("/runs/{run}/stop")
-async def stop(request: PageRequest) -> str:
+async def stop(request: PageRequest) -> Response:
     if (tests := _selected_tests(request)) == []:
         raise UsageError("select the tests to stop")
     request_stop(request["run"], tests)
-    return ""
+    return say("Stopping…")
 
 
 @page("/runs/{run}")
@@ -97,7 +97,7 @@ def grid(request: PageRequest) -> Response:
         is_small = counts.done <= _MAX_TRIALS_LOADED
         report = report_of(index.load(header)) if is_small and status != "running" else header.report
         return request.render(
-            "run.html",
+            "runs/run.html",
             header=header,
             status=status,
             counts=counts,

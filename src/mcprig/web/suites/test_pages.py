@@ -7,8 +7,8 @@ from mcprig.core.jsonvalue import digest
 from mcprig.core.text import one_line
 from mcprig.specs.ask_test import AskTest
 from mcprig.web.routing import NotFound, PageRequest, action, page, url
-from mcprig.web.schema_form import json_in
-from mcprig.web.suite_pages import suite_named
+from mcprig.web.server.schema_form import json_in
+from mcprig.web.suites.pages import suite_named
 
 _NEW_TEST_YAML = (
     "- name: a new test\n  call: tool_name\n  with: {}\n  expect:\n    text: {contains: something}\n"
@@ -23,12 +23,12 @@ def test_form(request: PageRequest) -> Response:
     index = suite.index_of(id) if id else None
     if index is not None:
         form = suite.form_of(index)
-    elif suggested := request.state.suggested.get(suite.name):
+    elif suggested := request.state.unsaved.suggested.get(suite.name):
         form = suggested.tests.get(request.number("suggestion", int) or 0, AskTest())
     else:
         form = AskTest()
     return request.render(
-        "test.html",
+        "suites/test.html",
         suite=suite,
         form=None if suite.format == "Workbench" else form,
         text=_NEW_TEST_YAML if index is None else suite.text_of(index),
@@ -45,7 +45,7 @@ async def save_test(request: PageRequest) -> str:
         suite.put_text(index, request.raw("text"))
     else:
         suite.put_form(index, _form_in(request))
-    suggested = request.state.suggested.get(suite.name)
+    suggested = request.state.unsaved.suggested.get(suite.name)
     if suggested and suggested.tests.pop(request.number("suggestion", int) or 0, None):
         return url("/suite/suggestions", file=suite.name)
     return url("/suite", file=suite.name)

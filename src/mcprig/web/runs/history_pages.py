@@ -7,7 +7,7 @@ from mcprig.core.errors import UsageError
 from mcprig.report.evals import comparison_line, pairing_line
 from mcprig.web.charts import trend
 from mcprig.web.routing import PageRequest, page
-from mcprig.web.run_pages import header_of, status_of
+from mcprig.web.runs.pages import header_of, status_of
 from mcprig.web.state import reading_index
 
 _PAGE_SIZE = 30
@@ -23,7 +23,7 @@ def history(request: PageRequest) -> Response:
     shown = runs[:_PAGE_SIZE]
     finished = [(header, counts) for header, counts in reversed(shown) if header.report and counts.decided]
     return request.render(
-        "history.html",
+        "runs/history.html",
         runs=[(header, counts, status_of(header, request.state)) for header, counts in shown],
         suites=suites,
         rates=trend([(header, counts.rate) for header, counts in finished], 1),
@@ -42,7 +42,7 @@ def compare(request: PageRequest) -> Response:
         comparison = compare_grids(old.id, new.id, index.grid(old.id), index.grid(new.id))
         sides = [(header, index.counts(header.id), status_of(header, request.state)) for header in (old, new)]
     return request.render(
-        "compare.html",
+        "runs/compare.html",
         comparison=comparison,
         sides=sides,
         pairing_line=pairing_line,

@@ -9,9 +9,9 @@ from mcprig.core.evals import EvalOptions
 from mcprig.planning.spec_servers import server_of
 from mcprig.specs.ask_test import AskTest
 from mcprig.web.routing import PageRequest, action, page, url
-from mcprig.web.run_form import models_in
-from mcprig.web.state import SuggestedTests
-from mcprig.web.suite_pages import suite_named
+from mcprig.web.runs.form import models_in
+from mcprig.web.suites.pages import suite_named
+from mcprig.web.suites.state import SuggestedTests
 
 
 @action("/suite/suggest")
@@ -33,7 +33,7 @@ async def suggest(request: PageRequest) -> str:
     taken = {text for case in suite.cases for text in (case.id, case.name)}
     taken |= {step.ask or "" for case in suite.cases for step in case.steps}
     options = SuggestOptions(settings=state.settings)
-    state.suggested[suite.name] = suggested = SuggestedTests()
+    state.unsaved.suggested[suite.name] = suggested = SuggestedTests()
 
     async def collect_suggestions() -> None:
         try:
@@ -52,21 +52,23 @@ async def suggest(request: PageRequest) -> str:
 @page("/suite/suggestions")
 def suggestions(request: PageRequest) -> Response:
     suite = suite_named(request.state, request["file"])
-    suggested = request.state.suggested.get(suite.name)
+    suggested = request.state.unsaved.suggested.get(suite.name)
     if suggested is None or (suggested.is_done and not (suggested.tests or suggested.warnings)):
         return RedirectResponse(url("/suite", file=suite.name))
-    return request.render("suggestions.html", suite=suite, suggested=suggested, tests=dict(suggested.tests))
+    return request.render(
+        "suites/suggestions.html", suite=suite, suggested=suggested, tests=dict(suggested.tests)
+    )
 
 
 @action("/suite/suggestions")
 async def accept_or_drop(request: PageRequest) -> str:
     name = request["file"]
-    suggested = request.state.suggested.get(name, SuggestedTests())
+    suggested = request.state.unsaved.suggested.get(name, SuggestedTests())
     selected = request.number("accept", int) or request.number("drop", int)
     for number in [each for each in suggested.tests if selected in (None, each)]:
         if request["accept"] or request["all"] == "accept":
             suite_named(request.state, name).put_form(None, suggested.tests[number])
         del suggested.tests[number]
     if not suggested.tests:
-        request.state.suggested.pop(name, None)
+        request.state.unsaved.suggested.pop(name, None)
     return url("/suite/suggestions", file=name)

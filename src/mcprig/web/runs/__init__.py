@@ -1,0 +1,1 @@
+"""The pages that start, show and compare runs."""

@@ -1,0 +1,3 @@
+import "./theme.js";
+import "./controls.js";
+import "./forms.js";

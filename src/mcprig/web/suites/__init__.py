@@ -1,0 +1,1 @@
+"""The pages that show and edit spec files."""
