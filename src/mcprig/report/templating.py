@@ -14,7 +14,10 @@ from mcprig.report import figures, load, wording
 
 
 def style_sheet() -> str:
-    return files("mcprig.report").joinpath("page.css").read_text(encoding="utf-8")
+    """All the sheets in one. Those of single parts come last, so that they win."""
+    sheets = (each for each in files("mcprig.report").iterdir() if each.name.endswith(".css"))
+    in_order = sorted(sheets, key=lambda sheet: (sheet.name != "page.css", sheet.name))
+    return "".join(sheet.read_text(encoding="utf-8") for sheet in in_order)
 
 
 def environment(*packages: str, censor: Callable[[str], str] = str) -> Environment:

@@ -4,8 +4,8 @@ from starlette.responses import Response
 
 from mcprig.actions.evals.compare import compare_grids
 from mcprig.core.errors import UsageError
+from mcprig.report.charts import trend
 from mcprig.report.evals import comparison_line, pairing_line
-from mcprig.web.charts import trend
 from mcprig.web.routing import PageRequest, page
 from mcprig.web.runs.pages import header_of, status_of
 from mcprig.web.state import reading_index

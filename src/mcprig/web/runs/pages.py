@@ -19,6 +19,7 @@ from mcprig.report.markdown import markdown, scorecard
 from mcprig.sandbox.extras import require_extra
 from mcprig.store.index import PENDING, TrialIndex
 from mcprig.store.records import RunHeader
+from mcprig.web.load.views import load_values
 from mcprig.web.routing import NotFound, PageRequest, action, page, say, url
 from mcprig.web.runs.form import argv_for, evals_in, settings_in
 from mcprig.web.state import UiState, reading_index
@@ -96,8 +97,10 @@ def grid(request: PageRequest) -> Response:
         rows = index.rows(header.id, request["show"] == "problems", skip, _PAGE_SIZE + 1)
         is_small = counts.done <= _MAX_TRIALS_LOADED
         report = report_of(index.load(header)) if is_small and status != "running" else header.report
+        is_load = header.command == "load"
         return request.render(
-            "runs/run.html",
+            "load/run.html" if is_load else "runs/run.html",
+            **(load_values(request, header, report) if is_load else {}),
             header=header,
             status=status,
             counts=counts,

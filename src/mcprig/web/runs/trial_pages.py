@@ -10,8 +10,8 @@ from mcprig.core.documents import TrialDetail
 from mcprig.core.evals import EvalOptions
 from mcprig.core.jsonvalue import pretty
 from mcprig.core.transcript import Transcript, Usage
+from mcprig.report.charts import bars_by_turn
 from mcprig.store.attachments import files_of
-from mcprig.web.charts import bars_by_turn
 from mcprig.web.routing import NotFound, PageRequest, action, page, url
 from mcprig.web.runs.form import models_in
 from mcprig.web.runs.pages import MAX_TRIALS_PER_CELL, header_of
