@@ -11,6 +11,7 @@ from markupsafe import Markup
 from mcprig.core.jsonvalue import pretty
 from mcprig.core.text import clip, count, printable, quote, seconds
 from mcprig.report import figures, load, wording
+from mcprig.report.prose import as_html
 
 
 def style_sheet() -> str:
@@ -44,6 +45,7 @@ def environment(*packages: str, censor: Callable[[str], str] = str) -> Environme
     templates.filters |= {
         "clip": clip,
         "json": pretty,
+        "markdown": lambda text: as_html(printable(censor(text))),
         "ms": lambda duration: seconds(duration / 1000),
         "number": lambda value: figures.UNKNOWN if value is None else f"{value:,}",
         "when": lambda moment: datetime.fromtimestamp(moment).strftime("%b %d, %H:%M"),
