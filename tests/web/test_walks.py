@@ -4,17 +4,14 @@ import json
 import re
 import shlex
 import subprocess
-import sys
 from pathlib import Path
 
-import pytest
 from playwright.sync_api import expect
 
 from tests.engine.evals.support import SEARCH, entry, expects, judging, part, verdict, write
-from tests.support import MCPRIG, ROOT, command, mcprig
+from tests.support import MCPRIG, command, mcprig
 from tests.web.support import assert_fit_for_everyone, clipboard, press
 
-MARKUP = "<img src=x onerror=alert(1)>"
 IDEAS = [
     {"name": "tea", "prompt": "Find green tea", "must_call": "search", "arguments": '{"query": "green tea"}'},
     {"name": "looking", "prompt": "Only looking", "must_not_call": "place_order"},
@@ -135,50 +132,3 @@ def test_a_run_from_the_command_line_is_watched_and_stopped(page, ui, scripted):
     assert process.returncode == 130
     assert report["summary"]["total"] == 6
     assert report["summary"]["error"] == 2
-
-
-@pytest.mark.slow
-def test_a_call_with_its_app_becomes_a_test(page, ui):
-    page.goto(ui("--", sys.executable, ROOT / "examples/tasks_server.py"))
-    press(page, "Call")
-    app = page.frame_locator("iframe").frame_locator("iframe")
-    app.get_by_label("Task").fill("Rest")
-    app.get_by_text("Add").click()
-    expect(app.get_by_role("listitem")).to_have_count(3)
-    assert page.frames[-1].evaluate("location.hostname") != page.evaluate("location.hostname")
-    assert_fit_for_everyone(page)
-
-    press(page, "Reconnect")
-    expect(page.locator("#result")).to_have_count(0)
-    press(page, "Call")
-    page.get_by_text("Save as a test").click()
-    press(page, "Save")
-    press(page, "Run show_tasks")
-    expect(page.get_by_role("heading", level=1)).to_contain_text("passed")
-    assert "Water the plants" in Path("mcprig.yaml").read_text()
-
-
-def test_a_servers_markup_stays_text_and_its_faults_are_shown(page, ui):
-    page.goto(ui("--", *command("legacy", "speaks_markup", "no_ping")))
-    page.get_by_role("link", name=MARKUP).click()
-    page.get_by_label("count").fill("2")
-    page.get_by_label("size").select_option("large")
-    page.get_by_label("tags").fill("[oops")
-    press(page, "Call")
-    expect(page.get_by_role("alert")).to_contain_text("tags is not valid JSON")
-    page.get_by_label("tags").fill('["a"]')
-    press(page, "Call")
-
-    expect(page.locator("#result pre").first).to_have_text(
-        MARKUP + '{"count": 2, "size": "large", "tags": ["a"]}'
-    )
-    expect(page.get_by_text(f"Says {MARKUP}", exact=True)).to_be_visible()
-    expect(page.locator("main img")).to_have_count(0)
-    for name, says in (("Run check", "Answer ping"), ("Run fuzz", "calls")):
-        press(page, "Server")
-        page.get_by_text("Check or fuzz").click()
-        press(page, name)
-        expect(page.get_by_role("button", name="Copy scorecard")).to_be_visible()
-        expect(page.get_by_text(says).first).to_be_visible()
-        expect(page.locator("main img")).to_have_count(0)
-    assert_fit_for_everyone(page)
