@@ -14,6 +14,7 @@ from mcprig.planning.spec_run import PlannedRun
 
 if TYPE_CHECKING:
     from mcprig.agents.manual import ManualConsole
+    from mcprig.store.timelines import TimelineWriter
 
 
 class PreparedRun(PlannedRun):
@@ -31,23 +32,33 @@ class PreparedRun(PlannedRun):
             self.plan, self.servers, stop, locate=self.locate, models=models, variables=self.options.variables
         )
         run.manual_console, resumed = self._manual_console(), resumed or self.resumed()
+        timelines = self._timeline_writer(listener)
         try:
             report = await execute_and_store(
                 run,
                 self.label,
-                listener,
+                timelines or listener,
                 remote=remote,
                 resumed=resumed,
                 words=self.words,
                 specs=self.file_digests(),
             )
         finally:
+            if timelines:
+                timelines.close()
             if run.manual_console:
                 await run.manual_console.close()
             if models:
                 await models.close()
         report.notes += self.notes
         return report
+
+    def _timeline_writer(self, listener: Listener) -> "TimelineWriter | None":
+        if not self.plan.load:
+            return None
+        from mcprig.store.timelines import TimelineWriter
+
+        return TimelineWriter(listener)
 
     def _manual_console(self) -> "ManualConsole | None":
         if not any(session.variant and session.variant.agent == MANUAL for session in self.plan.sessions):

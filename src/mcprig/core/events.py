@@ -9,6 +9,7 @@ from mcprig.core.finding import Finding
 from mcprig.core.plan import Plan
 from mcprig.core.record import EvidenceRecord
 from mcprig.core.results import Report, TrialResult
+from mcprig.core.timeline import Timeline
 from mcprig.core.transcript import Evaluation
 
 
@@ -52,6 +53,7 @@ class LoadProgress(Struct, tag=True):
     calls: int
     errors: int
     p95_ms: float
+    timeline: Timeline  # the load goes on changing it
 
 
 class RunFinished(Struct, tag=True):

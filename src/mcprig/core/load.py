@@ -7,6 +7,7 @@ from msgspec import Struct, field, structs
 
 from mcprig.core.histogram import Histogram, Percentiles
 from mcprig.core.jsonvalue import JsonObject, compact
+from mcprig.core.timeline import LoadInterval, Timeline, intervals_of
 
 DEFAULT_SESSIONS = 10
 MAX_SESSIONS = 10_000
@@ -84,6 +85,7 @@ class LoadPart(Struct, kw_only=True):
     arrival_rate: float | None = None
     max_p95: float | None = None
     max_errors: float = 0.0
+    timeline: Timeline | None = None  # an earlier version kept none
 
     @property
     def was_bottleneck(self) -> bool:
@@ -126,6 +128,7 @@ class LoadSummary(Struct, kw_only=True):
     stopped: str | None
     max_p95: float | None
     max_errors: float
+    timeline: list[LoadInterval] | None = None  # None if a part has none
 
     @property
     def error_share(self) -> float:
@@ -149,6 +152,7 @@ class LoadSummary(Struct, kw_only=True):
             kinds.update(part.errors_by_kind)
             sessions[part.spec] += part.sessions
             rates[part.spec] += part.arrival_rate or 0
+        timelines = [part.timeline for part in parts if part.timeline]
         return cls(
             sessions=max(sessions.values()),
             calls=calls,
@@ -170,6 +174,7 @@ class LoadSummary(Struct, kw_only=True):
             stopped=next((part.stopped for part in parts if part.stopped), None),
             max_p95=parts[0].max_p95,
             max_errors=parts[0].max_errors,
+            timeline=intervals_of(timelines) if len(timelines) == len(parts) else None,
         )
 
 

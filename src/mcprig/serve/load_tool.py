@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from msgspec import Meta
+from msgspec import Meta, structs
 
 from mcprig.actions.run import PreparedRun
 from mcprig.core.finding import Level
@@ -90,7 +90,7 @@ async def load_server(context: ToolCallContext, params: LoadInput) -> tuple[Resu
         run_id=report.run,
         verdict=report.verdict,
         overview=summary_line(report),
-        load=as_data(report.load),
+        load=as_data(report.load and structs.replace(report.load, timeline=None)),
         findings=compact_findings(findings),
         notes=caveats(report),
     )

@@ -11,6 +11,7 @@ from mcprig.core.load import CallCounts
 from mcprig.core.protocol import VERBS
 from mcprig.core.record import EvidenceRecord
 from mcprig.core.registry import REGISTRY
+from mcprig.core.timeline import IntervalCounts, Timeline
 from mcprig.engine.failures import StepFailure
 from mcprig.engine.spec.results import StepError, TestAttempt
 from mcprig.wire.errors import CannotOpen, WireError
@@ -27,7 +28,7 @@ Call = tuple[Exchange, CallCounts]
 
 
 class LoadFigures:
-    def __init__(self, names_in_spec: dict[str, str]) -> None:
+    def __init__(self, names_in_spec: dict[str, str], spec: str) -> None:
         """`names_in_spec` has the spec's name for each server of the plan."""
         self.names = names_in_spec if len(names_in_spec) > 1 else {}
         self._counts: dict[tuple[str, str, str | None], CallCounts] = {}
@@ -37,6 +38,12 @@ class LoadFigures:
         self.openings = Histogram()
         self.ended_sessions = 0
         self.last_answer = monotonic()
+        self.timeline = Timeline(spec=spec)
+        self.began: float | None = None  # what is counted before that goes to the first interval
+        self._interval = self.current_interval()  # of the latest calls, which their errors go to as well
+
+    def current_interval(self) -> IntervalCounts:
+        return self.timeline.at(0 if self.began is None else monotonic() - self.began)
 
     @property
     def counts(self) -> list[CallCounts]:
@@ -45,6 +52,7 @@ class LoadFigures:
     def add_calls(self, records: list[EvidenceRecord], methods: Container[str], overdue: float) -> list[Call]:
         """Counts the requests of a test's steps. The first of them was sent `overdue` seconds late."""
         calls, server, earlier = [], "", overdue
+        interval = self._interval = self.current_interval()
         for record in records:
             if type(record) is Frame:
                 continue
@@ -58,11 +66,13 @@ class LoadFigures:
                 counts.calls += 1
                 if record.failure is not NoResponseReason.UNREACHABLE:
                     counts.latencies.add(earlier + record.duration)
+                    interval.add_latency(earlier + record.duration)
                 earlier = 0.0
                 calls.append((record, counts))
             elif type(record) is Opened:
                 self.openings.add(record.waited)
         self.calls += len(calls)
+        interval.calls += len(calls)
         return calls
 
     def add_errors(self, attempt: TestAttempt, finished: TrialFinished, calls: list[Call]) -> None:
@@ -81,12 +91,14 @@ class LoadFigures:
             counts.errors += 1
             self.errors_by_kind[kind] += 1
         self.errors += len(errors)
+        self._interval.errors += len(errors)
 
     def _count_other(self, error: WireError) -> CallCounts:
         name = OPENING if isinstance(error, CannotOpen) else error.exchange.method
         counts = self._counts.setdefault(("", name, None), CallCounts(name))
         counts.calls += 1
         self.calls += 1
+        self._interval.calls += 1
         return counts
 
     def counts_for(self, server: str, call: Exchange) -> CallCounts:

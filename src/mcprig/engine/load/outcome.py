@@ -32,8 +32,7 @@ class LoadOutcome:
         self, run: RunContext, plan: SessionPlan, state: LoadState, own: Sequence[ServerSession]
     ) -> None:
         """`own` are the sessions that run the file's setup."""
-        assert plan.suite is not None
-        self._run, self._plan, self._suite, self._state, self._own = run, plan, plan.suite, state, own
+        self._run, self._plan, self._state, self._own = run, plan, state, own
         self._results = TrialResultBuilder(run, plan, own)
         self.attempt = TestAttempt(WHOLE_LOAD)
         self._findings: dict[tuple[str, str | None], Finding] = {}
@@ -161,7 +160,7 @@ class LoadOutcome:
         ran_throughout = (each for each in tests if not state.stopped and each.result.case not in dropped)
         failed = filter(has_failed, ran_throughout)
         return LoadPart(
-            spec=self._suite.file + " [sandbox]" * self._plan.needs_sandbox,
+            spec=state.spec,
             sessions=share.sessions,
             began=state.began,
             seconds=state.seconds,
@@ -180,4 +179,5 @@ class LoadOutcome:
             arrival_rate=share.arrival_rate,
             max_p95=share.max_p95,
             max_errors=share.max_errors,
+            timeline=figures.timeline,
         )

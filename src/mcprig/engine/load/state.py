@@ -25,7 +25,8 @@ class LoadState:
         self.share, self.shared = plan.load.share, shared
         self.cases = plan.tests
         self.tests: list[RepeatedTest] = []  # the cases that are not skipped
-        self.figures = LoadFigures({in_plan: name for name, in_plan in plan.suite.servers.items()})
+        self.spec = plan.suite.file + " [sandbox]" * plan.needs_sandbox
+        self.figures = LoadFigures({in_plan: name for name, in_plan in plan.suite.servers.items()}, self.spec)
         # What the file's setup made under its id, and what a cassette recorded, is found by that id alone.
         is_fixed = TRIAL_ID in repr(plan.suite.setup) or (
             plan.suite.upstream and plan.suite.upstream.cassettes
@@ -52,6 +53,7 @@ class LoadState:
     def begin(self) -> None:
         self.has_begun, self.began, self._cpu_before = True, time.time(), time.thread_time()
         self.schedule.begin()
+        self.figures.began, self.figures.timeline.began = self.schedule.began, self.began
 
     def end(self) -> None:
         self.went = self.how_it_exited or self._refusal_of_connections()
@@ -61,6 +63,8 @@ class LoadState:
         if self.has_begun and not self.seconds:
             self.seconds, self.unsent = monotonic() - self.schedule.began, self.schedule.unsent
             self.cpu = (time.thread_time() - self._cpu_before) / self.seconds
+            self.figures.timeline.extend_to(self.seconds)
+            self.figures.began = None
 
     def stop(self, reason: str) -> None:
         """The tests that are under way still run to their end."""

@@ -2,11 +2,13 @@
 
 import asyncio
 from collections.abc import Sequence
+from itertools import zip_longest
 from time import monotonic
 
 from mcprig.core.events import LoadProgress
 from mcprig.core.histogram import Histogram
 from mcprig.core.plan import SessionPlan
+from mcprig.core.resource_evidence import ResourceSample
 from mcprig.engine.context import RunContext
 from mcprig.engine.load.client import LoadClient
 from mcprig.engine.load.outcome import LoadOutcome
@@ -32,6 +34,7 @@ class LoadWatcher:
         self._sessions = [session for client in clients for session in client.sessions]
         self._clients = clients
         self._monitors: dict[ServerSession, ResourceMonitor] = {}
+        self._latest_samples: list[ResourceSample] = []
         self.slow_calls = SlowCallWatch(state.figures, self._sessions)
         self._lags: tuple[float, int] = (0.0, 0)  # their sum and their number
         self._next_progress = self._next_sample = 0.0
@@ -43,6 +46,7 @@ class LoadWatcher:
             if monitor := ResourceMonitor.of([session] if session in self._state.shared else processes):
                 self._monitors[session] = monitor
                 monitor.sample(0, 0)
+        self._note_memory()
 
     async def watch(self) -> None:
         state, elapsed = self._state, 0.0
@@ -61,6 +65,7 @@ class LoadWatcher:
                 self._emit_progress(elapsed)
 
     def finish(self) -> None:
+        self._emit_progress(self._state.seconds)
         self._outcome.collect(self._state.shared)
         for session, held_up in self.slow_calls.finish():
             self._outcome.add_findings(session, session.grade([held_up])[1])
@@ -78,9 +83,20 @@ class LoadWatcher:
             self._next_sample = elapsed * 1.02
             for monitor in self._monitors.values():
                 monitor.sample(figures.calls, figures.ended_sessions)
+            self._note_memory()
+
+    def _note_memory(self) -> None:
+        """Of all the servers together. A sample that was skipped, or found no process, is no sample."""
+        latest = [sample for monitor in self._monitors.values() for sample in monitor.series().samples[-1:]]
+        if any(new is not old for new, old in zip_longest(latest, self._latest_samples)):
+            interval, self._latest_samples = self._state.figures.current_interval(), latest
+            interval.memory = max(interval.memory or 0, sum(each.memory for each in latest))
 
     def _emit_progress(self, elapsed: float) -> None:
         self._next_progress, figures = monotonic() + _PROGRESS_INTERVAL, self._state.figures
         p95 = Histogram.of_all(each.latencies for each in figures.counts).in_ms().p95
         sessions = sum(client.is_connected for client in self._clients)
-        self._run.emit(LoadProgress(self._plan.id, elapsed, sessions, figures.calls, figures.errors, p95))
+        if not self._state.seconds:
+            figures.timeline.extend_to(elapsed)
+        totals = (figures.calls, figures.errors, p95)
+        self._run.emit(LoadProgress(self._plan.id, elapsed, sessions, *totals, figures.timeline))
