@@ -59,5 +59,5 @@ addEventListener("click", (event) => {
   const link = event.target.closest("a[href^='/']:not([download], [target])");
   if (!link || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
   event.preventDefault();
-  leaveFor(link.href);
+  leaveFor(link.getAttribute("href")); // in SVG, `href` is no string
 });
