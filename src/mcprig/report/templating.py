@@ -10,7 +10,7 @@ from markupsafe import Markup
 
 from mcprig.core.jsonvalue import pretty
 from mcprig.core.text import clip, count, printable, quote, seconds
-from mcprig.report import figures, load, wording
+from mcprig.report import figures, load, load_charts, load_totals, wording
 from mcprig.report.prose import as_html
 
 
@@ -37,6 +37,8 @@ def environment(*packages: str, censor: Callable[[str], str] = str) -> Environme
     templates.globals |= {
         "figures": figures,
         "load_figures": load,
+        "load_charts": load_charts,
+        "load_totals": load_totals,
         "wording": wording,
         "count": count,
         "quote": quote,
