@@ -87,8 +87,8 @@ def pages(user):
         run = visitor.post("/examine", **{"with": way, "tools": "run" if "run" in user.flags else ""})["go"]
         wait_until(lambda run=run: "data-live" not in visitor.get(run)[1], 120)
     if user.is_confined:
-        assert "call=1" in visitor.post("/server/tools", name="purge")["go"]
-        assert "go" in visitor.post("/calls/1/save", suite="mcprig.yaml")
+        call = visitor.post("/server/tools", name="purge")["show"].partition("call=")[2].partition("#")[0]
+        assert "go" in visitor.post(f"/calls/{call}/save", suite="mcprig.yaml")
 
 
 def serve(user):

@@ -87,5 +87,5 @@ def test_a_port_in_use_and_a_server_that_does_not_start_are_told(ui):
     Path(".mcp.json").write_text(
         json.dumps({"mcpServers": {"a": {"command": "sh", "args": ["-c", "echo sorry >&2"]}}})
     )
-    assert "sorry" in visitor.get(visitor.post("/connect", how="config", config=".mcp.json")["go"])[1]
+    assert "sorry" in visitor.get(visitor.post("/connect", how="config", config=".mcp.json")["show"])[1]
     assert visitor.get("/runs/none")[0] == visitor.get("/nowhere")[0] == 404

@@ -1,76 +1,226 @@
 """A server that a user is trying out: one connection, kept from call to call."""
 
-from msgspec import convert
+import asyncio
+import secrets
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import AsyncExitStack, contextmanager
+from typing import TypeVar
+
+from msgspec import Struct, convert, field, structs
 
 from mcprig.actions.evals.adviser import tools_in
 from mcprig.actions.evals.review import plain_review
 from mcprig.actions.inspect import inspect
-from mcprig.actions.new_tests import regression_test
 from mcprig.core.apps import CAPABILITIES
-from mcprig.core.documents import Inspection, RequestResult
-from mcprig.core.finding import Level
+from mcprig.core.catalog import ListKind, is_read_only
+from mcprig.core.documents import Inspection, RequestResult, TraceEntry
+from mcprig.core.evidence import Exchange
+from mcprig.core.finding import Finding, Level
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.protocol import VERBS
+from mcprig.core.record import NO_CALL, SEVERAL_CALLS, EvidenceRecord
+from mcprig.core.results import Verdict
 from mcprig.core.settings import RunSettings
 from mcprig.core.steps import Step
 from mcprig.core.target import Server, ServerFlags
 from mcprig.core.trace import trace_of
-from mcprig.drafting.stability import StableExpectations
+from mcprig.core.upstream import UpstreamMode
+from mcprig.core.upstream_evidence import UpstreamRequest
 from mcprig.engine.failures import StepFailure
 from mcprig.engine.live_session import LiveSession
-from mcprig.engine.verdicts import decide_request
+from mcprig.engine.verdicts import Decision, decide_request
 from mcprig.matchers import Observed
 from mcprig.wire.answers import ClientAnswers
+from mcprig.wire.connection import call_collector
 from mcprig.wire.errors import WireError
 
+T = TypeVar("T")
 _METHODS = {verb: method for method, verb in VERBS.items()}
+_MAX_CALLS = 50
+_CANCELLED = "It was cancelled, and the server was told so. What it had done by then is not undone."
+
+
+class Traffic(Struct):
+    """The evidence of one thing that the user, or an app, asked of the server."""
+
+    calls: set[int] = set()
+    records: list[EvidenceRecord] = []
+
+    @property
+    def requests(self) -> list[UpstreamRequest]:
+        return [each for each in self.records if type(each) is UpstreamRequest]
+
+
+class TriedCall(Struct, kw_only=True):
+    id: str = field(default_factory=lambda: secrets.token_hex(6))
+    reply: RequestResult  # with its secrets masked
+    requests: list[UpstreamRequest]
+    connection: int
+    may_write: bool
+    is_cancelled: bool = False
+    is_of_an_app: bool = False
+    typed: dict[str, str] = {}  # the fields of the form that it came from
+
+    @property
+    def observed(self) -> Observed:
+        return Observed(_METHODS[self.reply.kind], self.reply.result, self.reply.error)
+
+    @property
+    def is_answered(self) -> bool:
+        return self.reply.result is not None or self.reply.error is not None
 
 
 class Playground:
     def __init__(self, flags: ServerFlags, server: Server, settings: RunSettings, listed: Inspection) -> None:
+        self.id = secrets.token_hex(6)
         self.flags, self.server, self.settings, self.inspection = flags, server, settings, listed
         self.review = plain_review(tools_in(listed))
-        self.live = LiveSession(server, settings, ClientAnswers(declared=CAPABILITIES))
+        self.services = AsyncExitStack()  # they end with it
+        self.calls: list[TriedCall] = []
+        # Like `generate`, it writes the cassettes of its own tests, and so may record without a spec.
+        self.live = LiveSession(server, settings, ClientAnswers(declared=CAPABILITIES), command="generate")
+        self.live.on_evidence = self._hand_out
+        self._under_way: list[Traffic] = []
+        self._tasks: set[asyncio.Task[object]] = set()
 
     @classmethod
     async def open(cls, flags: ServerFlags, server: Server, settings: RunSettings) -> "Playground":
-        inspection = await inspect(server, settings, lambda event: None, declared=CAPABILITIES)
+        listing = settings
+        if settings.upstream.mode is UpstreamMode.RECORD:
+            live = structs.replace(settings.upstream, mode=UpstreamMode.LIVE)
+            listing = structs.replace(settings, upstream=live)
+        inspection = await inspect(server, listing, lambda event: None, declared=CAPABILITIES)
         return cls(flags, server, settings, inspection)
 
+    @property
+    def upstream_mode(self) -> UpstreamMode:
+        return self.settings.upstream.mode_for(None)
+
     async def disconnect(self) -> None:
-        """The next request connects again."""
+        """Cancels what is under way, and stops the server. The next request connects again."""
+        if others := self._tasks - {asyncio.current_task()}:
+            for task in others:
+                task.cancel()
+            await asyncio.wait(others)
         await self.live.session.close(0)
 
-    async def request(self, verb: str, subject: str, arguments: JsonObject) -> RequestResult:
-        live, redact = self.live, self.live.redactor.data
+    async def close(self) -> None:
+        async with self.services:
+            await self.disconnect()
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        """`disconnect` cancels the task that is in this block, which might start the server again."""
+        task = asyncio.current_task()
+        assert task is not None
+        self._tasks.add(task)
+        try:
+            yield
+        finally:
+            self._tasks.discard(task)
+
+    async def request(
+        self, verb: str, subject: str, arguments: JsonObject, typed: dict[str, str]
+    ) -> TriedCall:
+        live, traffic = self.live, Traffic()
         step = convert({verb: subject, "with": None if verb == "read" else arguments}, Step)
-        operation = await live.perform(lambda: live.request(step))
+        try:
+            with self._collecting(traffic):
+                operation = await live.perform(lambda: self._noting(traffic, live.request(step)))
+        except asyncio.CancelledError:
+            call = self._keep(verb, subject, arguments, traffic, Decision(Verdict.ERROR, _CANCELLED), None)
+            call.is_cancelled, call.typed = True, typed
+            raise
         if isinstance(error := operation.error, WireError | StepFailure):
             decision, exchange = operation.decision, None
         elif error:
             raise error
         else:
             decision = decide_request(operation.decision, exchange := operation.value[0])
+        call = self._keep(verb, subject, arguments, traffic, decision, exchange)
         findings = operation.findings[live] + live.verify().findings[live]
-        return RequestResult(
+        call.reply.findings, call.typed = [each for each in findings if each.level is not Level.INFO], typed
+        return call
+
+    async def for_an_app(self, work: Callable[[], Awaitable[None]]) -> tuple[list[TraceEntry], list[Finding]]:
+        """Returns the frames and the findings of `work`, which no other call then gets."""
+        with self._collecting(traffic := Traffic()):
+            operation = await self.live.perform(lambda: self._noting(traffic, work()))
+        if operation.error:
+            raise operation.error
+        for exchange in self.live.tool_calls_of(operation):
+            name = exchange.subject or ""
+            if exchange.call in traffic.calls and self._may_write(name):  # a later test may depend on it
+                decision = decide_request(operation.decision, exchange)
+                arguments = exchange.params.get("arguments") or {}
+                self._keep("call", name, arguments, traffic, decision, exchange).is_of_an_app = True
+        findings = [each for each in operation.findings[self.live] if each.level is not Level.INFO]
+        return self._trace_of(traffic), findings
+
+    def calls_before(self, call: TriedCall) -> list[TriedCall]:
+        """Those that a test of `call` could repeat first."""
+        earlier = self.calls[: self.calls.index(call)] if call in self.calls else []
+        return [each for each in earlier if each.is_answered]
+
+    def may_depend_on(self, call: TriedCall, earlier: TriedCall) -> bool:
+        """A process that has ended took its state along."""
+        has_same_state = earlier.connection == call.connection or not self.live.session.starts_a_process
+        return earlier.may_write and earlier.reply.verdict is Verdict.PASSED and has_same_state
+
+    @contextmanager
+    def _collecting(self, traffic: Traffic) -> Iterator[None]:
+        self.live.grade()  # what came while nothing was asked is no part of it
+        self._under_way.append(traffic)
+        try:
+            with self.in_use():
+                yield
+        finally:
+            self.live.grade()
+            self._under_way = [each for each in self._under_way if each is not traffic]
+
+    async def _noting(self, traffic: Traffic, work: Awaitable[T]) -> T:
+        if (calls := call_collector.get()) is not None:
+            traffic.calls = calls
+        return await work
+
+    def _hand_out(self, records: list[EvidenceRecord], findings: list[Finding]) -> None:
+        for traffic in self._under_way:
+            own = {*traffic.calls, NO_CALL, SEVERAL_CALLS}
+            traffic.records += (each for each in records if each.call in own)
+
+    def _trace_of(self, traffic: Traffic) -> list[TraceEntry]:
+        return list(trace_of(traffic.records, self.live.redactor))
+
+    def _may_write(self, tool: str) -> bool:
+        return not is_read_only(self.live.session.catalog.named(ListKind.TOOLS).get(tool, {}))
+
+    def _keep(
+        self,
+        verb: str,
+        subject: str,
+        arguments: JsonObject,
+        traffic: Traffic,
+        decision: Decision,
+        exchange: Exchange | None,
+    ) -> TriedCall:
+        redact = self.live.redactor.data
+        reply = RequestResult(
             kind=verb,
-            subject=subject,
+            subject=redact(subject),
             arguments=redact(arguments),
             verdict=decision.verdict,
             reason=redact(decision.reason),
             result=redact(exchange.result) if exchange else None,
             error=redact(exchange.error) if exchange else None,
             duration_ms=round(exchange.duration * 1000, 3) if exchange else None,
-            findings=[finding for finding in findings if finding.level is not Level.INFO],
-            trace=list(trace_of(operation.records[live], live.redactor)),
+            findings=[],
+            trace=self._trace_of(traffic),
         )
-
-
-def observed_from(reply: RequestResult) -> Observed:
-    return Observed(_METHODS[reply.kind], reply.result, reply.error)
-
-
-def as_test(reply: RequestResult, server: Server) -> JsonObject:
-    """Builds a test that expects this reply. Of values that look unstable, it expects only the shape."""
-    expect = StableExpectations.for_server(server).for_result(observed_from(reply))
-    return regression_test(reply.kind, reply.subject, reply.arguments, expect)
+        call = TriedCall(
+            reply=reply,
+            requests=traffic.requests,
+            connection=exchange.connection if exchange else 0,
+            may_write=verb == "call" and self._may_write(subject),
+        )
+        self.calls = [*self.calls, call][-_MAX_CALLS:]
+        return call

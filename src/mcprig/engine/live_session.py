@@ -62,9 +62,13 @@ class LiveSession:
     neither lost nor blamed on a sound call.
     """
 
-    def __init__(self, server: Server, settings: RunSettings, answers: ClientAnswers) -> None:
+    def __init__(
+        self, server: Server, settings: RunSettings, answers: ClientAnswers, command: str = "check"
+    ) -> None:
         plan = SessionPlan(id="live", cases=(), revision=settings.protocol)
-        self._run = RunContext(Plan(sessions=(plan,), settings=settings), {DEFAULT_SERVER: server})
+        self._run = RunContext(
+            Plan(command=command, sessions=(plan,), settings=settings), {DEFAULT_SERVER: server}
+        )
         self._server, self.settings, self.redactor = server, settings, self._run.redactor
         self.session = ServerSession(self._run, plan, DEFAULT_SERVER, Slot())
         self.session.answers = answers
@@ -156,7 +160,7 @@ class LiveSession:
 
     def verify(self) -> Operation[None]:
         """Gives the findings that no operation has answered for, such as those of late messages."""
-        self._grade()
+        self.grade()
         operation: Operation[None] = Operation([self], self.redactor)
         operation.value, operation.findings[self], self._unattributed = None, self._unattributed, []
         operation.decide()
@@ -206,7 +210,7 @@ class LiveSession:
         if operation.has_overlapped:
             async with self.session.connecting:  # the rules need an opening whole
                 pass
-        self._grade()
+        self.grade()
         if operation.shared_findings and isinstance(operation.error, WireError) and _is_lost(operation.error):
             # The connection was lost, so these say why the operation failed.
             operation.findings[self] += operation.shared_findings
@@ -214,7 +218,7 @@ class LiveSession:
                 each for each in self._unattributed if each not in operation.shared_findings
             ]
 
-    def _grade(self) -> None:
+    def grade(self) -> None:
         """Grades all new evidence, and hands it to the operations in progress."""
         operations = self._operations
         if len(operations) == 1 and not operations[0].has_overlapped:

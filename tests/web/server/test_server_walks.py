@@ -1,5 +1,6 @@
 """A user's ways through a server's pages, in a real browser."""
 
+import re
 import sys
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support import ROOT, command
+from tests.web.server.support import field
 from tests.web.support import assert_fit_for_everyone, press
 
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -20,6 +22,14 @@ def test_a_call_with_its_app_becomes_a_test(page, ui):
     app.get_by_label("Task").fill("Rest")
     app.get_by_text("Add").click()
     expect(app.get_by_role("listitem")).to_have_count(3)
+    expect(page.locator(".activity [data-key=calls] summary")).to_contain_text(["Rest"])
+    press(page, "Call")
+    expect(page.get_by_role("navigation", name="Recent calls").get_by_role("link")).to_have_count(3)
+    expect(app.get_by_role("listitem")).to_have_count(3)
+    expect(page.locator(".activity [data-key=calls]")).to_have_count(0)
+    expect(page.locator("h2 + .frames summary")).to_have_text(
+        [re.compile("tools/call.*show_tasks", re.DOTALL)]
+    )
     assert page.frames[-1].evaluate("location.hostname") != page.evaluate("location.hostname")
     assert_fit_for_everyone(page)
 
@@ -36,12 +46,12 @@ def test_a_call_with_its_app_becomes_a_test(page, ui):
 def test_a_servers_markup_stays_text_and_its_faults_are_shown(page, ui):
     page.goto(ui("--", *command("legacy", "speaks_markup", "no_ping")))
     page.get_by_role("link", name=MARKUP).click()
-    page.get_by_label("count").fill("2")
-    page.get_by_label("size").select_option("large")
-    page.get_by_label("tags").fill("[oops")
+    field(page, "count").fill("2")
+    field(page, "size").select_option("large")
+    field(page, "tags").fill("[oops")
     press(page, "Call")
     expect(page.get_by_role("alert")).to_contain_text("tags is not valid JSON")
-    page.get_by_label("tags").fill('["a"]')
+    field(page, "tags").fill('["a"]')
     press(page, "Call")
 
     expect(page.locator("#result pre").first).to_have_text(

@@ -7,13 +7,13 @@ from starlette.responses import HTMLResponse, JSONResponse, Response
 
 from mcprig.apps.host import MAX_HEIGHT
 from mcprig.apps.sandbox import allow_attribute, policy_for, proxy_page
-from mcprig.apps.serving import AppBackend
-from mcprig.core.apps import UnusableView, profile_for
+from mcprig.core.apps import UnusableView
 from mcprig.core.errors import UsageError
 from mcprig.web.guard import SANDBOX_PATH, apps_origin, own_origin
 from mcprig.web.routing import NotFound, PageRequest, action, page
+from mcprig.web.server.catalog_items import items_of
 from mcprig.web.server.frame_host import AppFrame
-from mcprig.web.server.pages import items_of, require_playground, saved_call
+from mcprig.web.server.lookups import seen_call
 from mcprig.web.server.schema_form import json_in
 from mcprig.wire.errors import WireError
 
@@ -22,24 +22,24 @@ _MAX_FRAMES = 20
 
 @action("/calls/{call}/app")
 async def open_app(request: PageRequest) -> Response:
-    playground, state, reply = require_playground(request), request.state, saved_call(request)
-    tool = items_of(playground, "tools")[reply.subject].definition
-    backend = AppBackend(playground.live.session)
-    backend.redact = state.redactor.data
+    state, (playground, call) = request.state, seen_call(request)
+    if playground is not state.server.playground:
+        raise UsageError("That call is of an earlier connection. Make it again.")
+    reply, app = call.reply, AppFrame(playground, state.redactor)
     dimensions = {"width": request.number("width", int), "maxHeight": MAX_HEIGHT}
     context = {"theme": request["theme"], "containerDimensions": dimensions}
+    if (item := items_of(playground.inspection, "tools").get(reply.subject)) is None:
+        raise UsageError("That call has no app.")
     try:
-        host = await backend.host_for(tool, profile_for(tool), context)
+        await app.open(item.definition, context)
     except (UnusableView, WireError) as error:
         raise UsageError(f"its app cannot be shown: {error}") from None
-    host.send_outcome(reply.arguments or {}, reply.result, reply.reason or "")
+    app.host.send_outcome(reply.arguments or {}, reply.result, reply.reason or "")
     key = secrets.token_hex(16)
-    state.server.app_frames = dict(list(state.server.app_frames.items())[-_MAX_FRAMES:]) | {
-        key: AppFrame(host, backend)
-    }
+    state.server.app_frames = dict(list(state.server.app_frames.items())[-_MAX_FRAMES:]) | {key: app}
     frame = {
         "url": f"{apps_origin(state.port)}{SANDBOX_PATH}{key}",
-        "allow": allow_attribute(host.view),
+        "allow": allow_attribute(app.host.view),
         "tallest": MAX_HEIGHT,
     }
     return JSONResponse(frame | {"title": "The tool's app", "messages": f"/apps/{key}"})
@@ -47,10 +47,16 @@ async def open_app(request: PageRequest) -> Response:
 
 @action("/apps/{key}")
 async def relay_message(request: PageRequest) -> Response:
+    sent = await _frame_of(request).exchange(json_in(request["message"], "the message"))
+    return Response(json.dumps(request.state.redactor.data({"messages": sent})))
+
+
+@page("/apps/{key}")
+def activity(request: PageRequest) -> Response:
     frame = _frame_of(request)
-    sent = await frame.exchange(json_in(request["message"], "the message"))
-    problems = [f"{each.kind.replace('_', ' ')}: {each.detail}" for each in frame.host.incidents]
-    return Response(json.dumps(request.state.redactor.data({"messages": sent, "problems": problems})))
+    trace = sorted(frame.trace.copy(), key=lambda entry: entry.at_ms)
+    findings = list(frame.findings.values())
+    return request.render("server/app_activity.html", host=frame.host, trace=trace, findings=findings)
 
 
 @page(SANDBOX_PATH + "{key}")
@@ -62,5 +68,5 @@ def sandbox(request: PageRequest) -> Response:
 
 def _frame_of(request: PageRequest) -> AppFrame:
     if (frame := request.state.server.app_frames.get(request["key"])) is None:
-        raise NotFound("that app has been closed")
+        raise NotFound("This app has been closed, with its connection. Make the call again.")
     return frame

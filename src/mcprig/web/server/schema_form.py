@@ -1,55 +1,46 @@
-"""Builds a form from a tool's inputSchema, and parses the arguments that were typed into it."""
+"""Reads a call's arguments from its form, and writes arguments into one.
 
+A field has up to three controls, each named by a word and the field's path: `arg` for the value, `as` for
+the mode, and `json` for the text of the mode JSON.
+"""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import msgspec
-from msgspec import UNSET, Struct
+from msgspec import UNSET
 
 from mcprig.core.errors import UsageError
-from mcprig.core.jsonvalue import (
-    JsonObject,
-    as_list,
-    as_object,
-    as_text,
-    as_words,
-    compact,
-    objects_in,
-    pretty,
-)
+from mcprig.core.jsonvalue import JsonObject, as_words, compact, pretty
+from mcprig.core.text import printable
 from mcprig.schemas.arguments import parse_arguments
-from mcprig.schemas.walk import possible_types
+from mcprig.web.server.form_fields import FormField, as_choice
+
+FURTHER = "more"  # the control for the arguments that have no field
+_EMPTY: dict[str, Any] = {"text": "", "lines": [], "group": {}}
 
 
-class FormField(Struct, kw_only=True):
-    name: str
-    kind: str = "text"  # or number, choice or json
-    types: str = ""
-    description: str = ""
-    is_required: bool = False
-    hint: str = ""
-    choices: dict[str, str] = {}  # from each choice's JSON to its label
-
-    def text_of(self, arguments: JsonObject) -> str:
-        if (value := arguments.get(self.name, UNSET)) is UNSET:
-            return ""
-        return {"choice": compact, "json": pretty}.get(self.kind, as_words)(value)
+def control_names(fields: list[FormField]) -> Iterator[str]:
+    for field in fields:
+        yield from (f"{control}{field.path}" for control in ("arg", "as", "json"))
+        yield from control_names(field.members)
 
 
-def fields_of(schema: JsonObject) -> list[FormField]:
-    required = as_list(schema.get("required"))
-    properties = as_object(schema.get("properties"))
-    return [_field(name, as_object(node), schema, name in required) for name, node in properties.items()]
+def arguments_from(fields: list[FormField], typed: Mapping[str, str]) -> JsonObject:
+    """A field that is left empty is not given."""
+    further = json_in(typed.get(FURTHER, "").strip() or "{}", "Further arguments")
+    if not isinstance(further, dict):
+        raise UsageError("Further arguments takes a JSON object")
+    return _members_from(fields, typed, "") | further
 
 
-def arguments_from(schema: JsonObject, texts: list[str]) -> JsonObject:
-    """An empty field is left out, unless it is a required text."""
-    arguments: JsonObject = {}
-    for field, text in zip(fields_of(schema), texts, strict=True):
-        if field.kind == "text" and (text or field.is_required):
-            arguments |= parse_arguments({field.name: text}, schema)
-        elif text.strip():
-            arguments[field.name] = json_in(text, field.name)
-    return arguments
+def typed_for(fields: list[FormField], arguments: JsonObject) -> dict[str, str]:
+    """What to type for these arguments."""
+    named = {field.name for field in fields}
+    further = {name: value for name, value in arguments.items() if name not in named}
+    return _typed_members(fields, arguments) | ({FURTHER: _as_json(further)} if further else {})
 
 
 def json_in(text: str, what: str) -> Any:
@@ -60,22 +51,70 @@ def json_in(text: str, what: str) -> Any:
         raise UsageError(f"{what} is not valid JSON: {reason}") from None
 
 
-def _field(name: str, node: JsonObject, root: JsonObject, is_required: bool) -> FormField:
-    types, variants = possible_types(node, root) - {"null"}, [node, *objects_in(node.get("anyOf"))]
-    definitions = as_object(root.get("$defs")) | as_object(root.get("definitions"))
-    references = [as_text(variant.get("$ref")).rpartition("/")[2] for variant in variants]
-    variants += [as_object(definitions.get(reference)) for reference in references]
-    values = [value for variant in variants for value in as_list(variant.get("enum"))]
-    if not values and types == {"boolean"}:
-        values = [True, False]
-    is_number = types and types <= {"integer", "number"}
-    label = as_words if all(isinstance(each, str) for each in values) else compact
-    return FormField(
-        name=name,
-        kind="choice" if values else "number" if is_number else "text" if "string" in types else "json",
-        types=" or ".join(sorted(types)),
-        description=as_text(node.get("description")),
-        is_required=is_required,
-        hint="" if node.get("default") is None else as_words(node["default"]),
-        choices={compact(value): label(value) for value in values},
-    )
+def _members_from(fields: list[FormField], typed: Mapping[str, str], prefix: str) -> JsonObject:
+    values = {field.name: _value_from(field, typed, prefix + field.name) for field in fields}
+    return {name: value for name, value in values.items() if value is not UNSET}
+
+
+def _value_from(field: FormField, typed: Mapping[str, str], label: str) -> Any:
+    mode, text = typed.get(f"as{field.path}"), typed.get(f"arg{field.path}", "")
+    if mode == "null":
+        return None
+    if mode == "empty":
+        return _EMPTY.get(field.kind, "")
+    if mode == "json" or field.kind in ("json", "choice"):
+        text = typed.get(f"json{field.path}", "") if mode == "json" else text
+        return json_in(text, label) if text.strip() else UNSET
+    if field.kind == "group":
+        return _members_from(field.members, typed, f"{label}.") or UNSET
+    if field.kind == "lines":
+        return [_scalar(line, field.item_types, label) for line in text.split("\n") if line.strip()] or UNSET
+    is_given = text if field.kind == "text" else text.strip()
+    return _scalar(text, field.types - {"null"}, label) if is_given else UNSET
+
+
+def _scalar(text: str, types: set[str], label: str) -> Any:
+    if "string" in types or not types:
+        return parse_arguments({"": text}, {"properties": {"": {"type": sorted(types)}}})[""]
+    # People also write +5, 007 and .5, which JSON does not allow.
+    if not (found := re.fullmatch(r"(?:\+|(-))?(?=\.?\d)0*(\d*(?:\.\d+)?(?:[eE][-+]?\d+)?)", text.strip())):
+        raise UsageError(f"{label} takes a number. To send something else, choose JSON beside it.")
+    return json_in((found[1] or "") + ("" if found[2][:1].isdigit() else "0") + found[2], label)
+
+
+def _typed_members(fields: list[FormField], values: JsonObject) -> dict[str, str]:
+    given = (field for field in fields if field.name in values)
+    return {key: text for field in given for key, text in _typed(field, values[field.name]).items()}
+
+
+def _typed(field: FormField, value: Any) -> dict[str, str]:
+    """The plainest way that gives the same value back."""
+    own, mode = f"arg{field.path}", f"as{field.path}"
+    if field.kind == "json":
+        return {own: _as_json(value)}
+    if field.kind == "group":
+        plain = _typed_members(field.members, value) if isinstance(value, dict) else {}
+    elif field.kind == "choice":
+        plain = {own: as_choice(value)} if as_choice(value) in field.choices else {}
+    else:
+        text = "\n".join(
+            map(as_words, value if field.kind == "lines" and isinstance(value, list) else [value])
+        )
+        plain = {own: text} if _survives_a_page(text) else {}
+    by_mode = [{mode: each} for each in ("null", "empty") if each in field.modes]
+    for typed in [plain, *by_mode]:
+        try:
+            if (back := _value_from(field, typed, "")) is not UNSET and as_choice(back) == as_choice(value):
+                return typed
+        except UsageError:
+            continue
+    return {mode: "json", f"json{field.path}": _as_json(value)}
+
+
+def _survives_a_page(text: str) -> bool:
+    return "\r" not in text and printable(text) == text
+
+
+def _as_json(value: Any) -> str:
+    text = compact(value) if len(compact(value)) < 60 else pretty(value)
+    return text if _survives_a_page(text) else json.dumps(value, indent=2).replace("\x7f", "\\u007f")
