@@ -14,8 +14,8 @@ from measure import MCPRIG, TRIVIAL
 from msgspec import structs
 
 from mcprig.actions.history import load_run
+from mcprig.core.outline import RunOutline
 from mcprig.store.history import History
-from mcprig.store.records import RunOutline
 
 ROUNDS = 15
 SCRIPT = "replies: [{when: '7$', steps: [{say: No.}]}, {steps: [{call: add, with: {a: 1, b: 2}}]}]"

@@ -8,12 +8,13 @@ from mcprig.actions.compat.explain_workbench import failures_in, groups_in, grou
 from mcprig.actions.explain import explanation_of
 from mcprig.actions.history import report_of
 from mcprig.core.finding import Blame, Finding, Level
+from mcprig.core.outline import RunOutline
 from mcprig.core.results import Coverage, KindCoverage, Report, TrialResult, Verdict
 from mcprig.core.settings import RunSettings
 from mcprig.engine.verdicts import decide
 from mcprig.planning.registry import load_registry
 from mcprig.serve.bench_tools import summarize_report
-from mcprig.store.records import RunHeader, RunOutline, StoredRun, StoredTrial
+from mcprig.store.records import RunHeader, StoredRun, StoredTrial
 from tests.support import mcprig, write_spec
 
 MISLEADING = "401 Unauthorized, connection timed out, unknown tool"

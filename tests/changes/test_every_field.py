@@ -19,6 +19,7 @@ from mcprig.core.catalog import Identity, ListKind
 from mcprig.core.documents import Inspection, TokenEstimate
 from mcprig.core.finding import Blame, Finding, Level
 from mcprig.core.jsonvalue import replaced, value_at
+from mcprig.core.outline import RunOutline
 from mcprig.core.record import RECEIVED, SENT
 from mcprig.core.results import Coverage, KindCoverage, Report, TrialResult, Verdict
 from mcprig.core.steps import Expect, Step
@@ -26,7 +27,7 @@ from mcprig.core.target import TransportKind
 from mcprig.specs import syntax
 from mcprig.specs.discover import parse_spec
 from mcprig.specs.source import SpecSource
-from mcprig.store.records import RunHeader, RunOutline, StoredRun, StoredTrial
+from mcprig.store.records import RunHeader, StoredRun, StoredTrial
 
 BREAK, SAFE, UNSEEN = "break", "safe", "unseen"
 

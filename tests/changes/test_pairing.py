@@ -1,14 +1,15 @@
 """Which trials are held against which, and what their difference comes to."""
 
-from mcprig.changes.pairing import grid_of, pair, pair_by_model
+from mcprig.changes.pairing import pair, pair_by_model
 from mcprig.core.results import TrialResult, Verdict
+from mcprig.core.scores import Grid
 
 VERDICTS = {"+": Verdict.PASSED, "-": Verdict.FAILED, "?": Verdict.ERROR}
 
 
 def grid(**tests):
     """For each test, its trials by model. Those of the model "" have no agent."""
-    return grid_of(
+    return Grid(
         TrialResult(
             id="", case=case, name=case, agent=model and "builtin", model=model, verdict=VERDICTS[mark]
         )

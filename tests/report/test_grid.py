@@ -21,4 +21,4 @@ def test_a_cell_looks_passed_only_if_all_its_trials_passed(second, colour, mark)
     complete_report(report := Report(run="r", coverage=Coverage(*[KindCoverage()] * 3)), results, [])
 
     assert grid_rows(Grid(results), ["t"])[-1][-1][1] == colour
-    assert f"| t | {mark} " in scorecard(report)
+    assert f"| t | {mark} " in scorecard(report, "")

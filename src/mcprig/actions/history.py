@@ -9,7 +9,8 @@ from msgspec import structs
 from mcprig.actions.evals.trial_report import report_on
 from mcprig.core.documents import RunEntry, RunList, TrialDetail
 from mcprig.core.errors import UsageError, did_you_mean
-from mcprig.core.results import Coverage, KindCoverage, Report
+from mcprig.core.results import Coverage, KindCoverage, Report, RunState, Summary
+from mcprig.core.scores import add_scores
 from mcprig.core.text import some_of
 from mcprig.core.trace import entry_of
 from mcprig.engine.aggregation import complete_report
@@ -31,6 +32,8 @@ def _entry(header: RunHeader) -> RunEntry:
         label=header.label,
         verdict=report.verdict if report else None,
         summary=report.summary if report else None,
+        status=header.status,
+        regrades=report.regrades if report else None,
     )
 
 
@@ -49,29 +52,17 @@ def prune(keep: int, older_than_days: float | None) -> RunList:
     def can_delete(header: RunHeader) -> bool:
         age = time.time() - header.started
         has_workers = header.job and header.report is None and age <= _MAX_FLEET_RUN_SECONDS
-        return age >= (older_than_days or 0) * 86_400 and not has_workers and not _is_being_written(header)
+        return age >= (older_than_days or 0) * 86_400 and not has_workers and not header.is_running
 
     with reading_history() as history:
         deleted = history.delete(lambda headers: list(filter(can_delete, headers[keep:])))
-        if not any(map(_is_being_written, history.headers())):  # a writer would time out during a vacuum
+        if not any(
+            header.is_running for header in history.headers()
+        ):  # a writer would time out during a vacuum
             history.vacuum()
     for header in deleted:
         delete_files(header.id)
     return RunList(kind="pruned", runs=list(map(_entry, deleted)))
-
-
-def _is_being_written(header: RunHeader) -> bool:
-    return header.report is None and is_running(header)
-
-
-def is_running(header: RunHeader) -> bool:
-    import psutil
-
-    try:
-        process = psutil.Process(header.pid)
-        return process.create_time() < header.started + 1 and process.status() != psutil.STATUS_ZOMBIE
-    except psutil.Error:
-        return False
 
 
 def is_run_name(argument: str) -> bool:
@@ -111,7 +102,7 @@ def unfinished_run(name: str) -> StoredRun:
         raise UsageError(f"{header.id} is a run of `{header.command}`. Only one of `run` can be resumed.")
     if header.job and header.report is None:
         raise UsageError(f"workers may still be on it. First see it to its end: mcprig attach {header.id}")
-    if _is_being_written(header):
+    if header.is_running:
         raise UsageError(f"the run {header.id} is still going on, as process {header.pid}")
     return run
 
@@ -121,14 +112,32 @@ def report_of(run: StoredRun) -> Report:
     findings = [finding for trial in run.trials for finding in trial.findings]
     if header.report:
         merged = header.report.findings + merge(findings)
-        return structs.replace(header.report, results=results, findings=merged)
-    note = "this run has not ended, or was killed"
+        report = structs.replace(header.report, results=results, findings=merged)
+    else:
+        report = empty_report(header)
+    not_run = 0
+    if report.state is not RunState.ENDED:
+        report.not_run, not_run = run.outline.not_run(results)
+    report.summary = Summary.of(results, not_run)
+    if header.report:
+        add_scores(report)
+    else:
+        complete_report(report, results, findings)
+    return report
+
+
+def empty_report(header: RunHeader) -> Report:
+    """For a run whose end is not stored."""
+    state = RunState(header.status)
+    note = "this run has not ended" if state is RunState.RUNNING else "this run was killed before its end"
     if header.job:
         note = f"workers have this run. Get its results with: mcprig attach {header.id}"
+    elif header.breakdown:
+        note = f"this run broke off: {header.breakdown}"
     coverage = Coverage(KindCoverage(), KindCoverage(), KindCoverage())
-    report = Report(run=header.id, command=header.command, coverage=coverage, interrupted=True, notes=[note])
-    complete_report(report, results, findings)
-    return report
+    return Report(
+        run=header.id, command=header.command, coverage=coverage, interrupted=True, state=state, notes=[note]
+    )
 
 
 def trial_of(run: StoredRun, name: str) -> TrialDetail:

@@ -56,6 +56,8 @@ def merge(paths: Sequence[Path]) -> Report:
         made_up = sorted({name for each in upstreams for name in each.made_up_variables})
         is_sandboxed = all(each.sandboxed for each in upstreams)
         merged.upstream = UpstreamSummary(upstreams[0].mode, is_sandboxed, made_up_variables=made_up)
+    merged.not_run = [test for report in reports for test in report.not_run]
+    merged.summary.not_run = sum(report.summary.not_run for report in reports)
     merged.notes = list(dict.fromkeys(note for report in reports for note in report.notes))
     results = [result for _, result in sorted(positioned, key=lambda pair: pair[0])]
     findings = [each for report in reports for each in report.findings if each.rule not in THRESHOLDS]

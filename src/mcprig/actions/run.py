@@ -9,7 +9,8 @@ from mcprig.core.evals import MANUAL
 from mcprig.core.events import Listener
 from mcprig.core.results import Report
 from mcprig.engine import RunContext
-from mcprig.engine.executor import RemoteExecutor, ResumedRun
+from mcprig.engine.executor import RemoteExecutor
+from mcprig.engine.resumed import ResumedRun
 from mcprig.planning.spec_run import PlannedRun
 
 if TYPE_CHECKING:

@@ -5,6 +5,7 @@ The CLI's exit code never makes a trial pass. Only what the proxy and the gatewa
 
 import asyncio
 import uuid
+from collections.abc import Callable
 from pathlib import Path
 from time import monotonic
 from typing import Any
@@ -21,7 +22,7 @@ from mcprig.core.jsonvalue import JsonObject, objects_in
 from mcprig.core.limits import MEGABYTE
 from mcprig.core.secrets import MASK, Redactor
 from mcprig.core.text import quote, seconds
-from mcprig.core.transcript import ExternalAgent, PromptRound, Transcript
+from mcprig.core.transcript import ExternalAgent, ModelTurn, PromptRound, Transcript
 from mcprig.matchers.observed import parse_json_or_unset
 from mcprig.models.gateway import ModelExchange, ModelGateway
 from mcprig.models.model import Model
@@ -38,6 +39,7 @@ class CliAgent:
     ) -> None:
         self._cli, self._model, self._settings, self._redactor = cli, model, settings, redactor
         self._harness = ExternalAgent(name=cli.adapter.name, version=cli.version, is_sandboxed=is_sandboxed)
+        self.turns_so_far: Callable[[], list[ModelTurn]] | None = None  # of a prompt that has not ended
         self.transcript = Transcript(system=redactor.text(settings.system or ""), harness=self._harness)
         self._api = next(api for api in model.access.apis if api in cli.adapter.apis)
         name = Path(model.access.model).stem if model.access.script else model.access.model
@@ -61,9 +63,12 @@ class CliAgent:
         self.transcript.rounds.append(current := PromptRound(prompt=self._redactor.text(prompt)))
         self._is_out_of_turns, self._listed_tools_first = asyncio.Event(), True
         async with proxy_session(self._proxy, servers, self._redactor) as self._proxy_session:
+            builder = self._proxy_session.builder
+            self.turns_so_far = lambda: (
+                builder.turns(servers.visible_tools()) if builder.model_exchanges else []
+            )
             process, has_ended = await self._run(sandbox, current.prompt)
-        builder = self._proxy_session.builder
-        current.turns = builder.turns(servers.visible_tools()) if builder.model_exchanges else []
+        current.turns, self.turns_so_far = self.turns_so_far(), None
         self.transcript.alterations += builder.alterations
         self._raise_if_failed(current, process, has_ended)
         # A request without tools may be a side task, such as naming the chat.
@@ -108,6 +113,7 @@ class CliAgent:
         relay_failures = (relay.has_failed for relay in self._proxy_session.relays)
         stop_events = (self._gateway.has_failed, self._is_out_of_turns, *relay_failures)
         waits: list[asyncio.Future[Any]] = [asyncio.ensure_future(event.wait()) for event in stop_events]
+        has_ended = False
         try:
             helper.process.write(prompt.encode())
             helper.process.close_stdin()
@@ -123,7 +129,7 @@ class CliAgent:
                 self._gateway.revoke()
             await helper.process.kill()
             self._record_trace(helper, monotonic() - started)
-        self._harness.is_trace_incomplete |= not has_ended
+            self._harness.is_trace_incomplete |= not has_ended
         return helper, has_ended
 
     def _cli_context(self, sandbox: AgentSandbox) -> CliContext:

@@ -1,6 +1,7 @@
 """The manual agent: a human operator runs the prompt in any client, and pastes its answer."""
 
 import socket
+from collections.abc import Callable
 from typing import Protocol
 
 from mcprig.agents.external import AgentError, ProxiedServers, proxy_session
@@ -53,6 +54,7 @@ class ManualAgent:
         self._console, self._redactor = console, redactor
         harness = ExternalAgent(name=MANUAL, version="", is_sandboxed=False)
         self.transcript = Transcript(system=redactor.text(system or ""), harness=harness)
+        self.turns_so_far: Callable[[], list[ModelTurn]] | None = None  # of a prompt that has not ended
 
     async def close(self) -> None:
         pass
@@ -68,10 +70,11 @@ class ManualAgent:
         if is_first and self.transcript.system:
             preparations.append(f"Give the client these instructions for this test: {self.transcript.system}")
         async with proxy_session(await console.proxy(self._redactor), servers, self._redactor) as session:
+            self.turns_so_far = lambda: session.builder.turns(servers.visible_tools())
             answer, current.screenshot = await console.operator.answer(
                 current.prompt, session.urls, is_first, preparations
             )
-        current.turns = session.builder.turns(servers.visible_tools())
+        current.turns, self.turns_so_far = self.turns_so_far(), None
         session.raise_server_failure()
         if all(relay.has_listed_tools for relay in session.relays):
             console.has_served_tools, console.served_changes = True, changes

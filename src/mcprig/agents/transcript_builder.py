@@ -43,7 +43,7 @@ class TranscriptBuilder:
         """`tools` has the tools that the proxy listed, by server."""
         if not self.model_exchanges:
             return [ModelTurn(calls=[self._tool_use(server, call) for _, server, call in self._calls])]
-        self.alterations += self._altered_tools(tools)
+        self.alterations = list(self._altered_tools(tools))
         results = {
             id: text for exchange in self.model_exchanges for id, text in exchange.model_input.results.items()
         }

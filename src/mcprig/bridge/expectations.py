@@ -71,7 +71,7 @@ class RunnerExpectation(Expectation):
             finding = problem.finding
             is_drawn = self._has_diff and self.compared is None and self._take_compared(problem)
             yield from diff_lines(finding.message, None if is_drawn else finding.diff)
-            if finding.fix != CORRECT_THE_SERVER and "`mcprig show`" not in finding.fix:
+            if finding.fix != CORRECT_THE_SERVER and "trial's conversation" not in finding.fix:
                 yield advice(finding.fix)
         if stderr := last_lines(self._stderr):
             yield f"stderr: {stderr}"

@@ -5,24 +5,16 @@ Each test counts once, however often it ran.
 
 from collections.abc import Iterable
 from fractions import Fraction
+from functools import cache
 
 from mcprig.core.eval_documents import PairedResults, PairedTest
 from mcprig.core.finding import Finding, is_fault
 from mcprig.core.results import TrialResult, Verdict
-from mcprig.core.scores import Column, Grid, title_of
-from mcprig.core.statistics import MIN_CHANGED_TESTS, SIGNIFICANCE, PassCount, chance_of_gain
+from mcprig.core.scores import NO_AGENT, Column, Grid, title_of
+from mcprig.core.statistics import MIN_CHANGED_TESTS, SIGNIFICANCE, PassCount, chance_of_fall, chance_of_gain
 
-_NO_AGENT = ("", "")
 # Whether a test has an agent, and its tallies before and after in each column.
 _TallyPattern = tuple[bool, tuple[tuple[PassCount, PassCount], ...]]
-
-
-def grid_of(results: Iterable[TrialResult]) -> Grid:
-    """Tests with no agent get a column too."""
-    grid = Grid()
-    for result in results:
-        grid.cell(result.case, result.name, (result.agent or "", result.model or "")).add(result.verdict)
-    return grid
 
 
 def faults_by_case(results: Iterable[TrialResult], findings: Iterable[Finding]) -> dict[str, str]:
@@ -35,7 +27,7 @@ def _matched_columns(old: Grid, new: Grid) -> list[tuple[Column, Column]]:
     """Matches each column with its namesake, and one model that took another's place with that other."""
     matches = [(column, column) for column in new.columns if column in old.columns]
     gone, added = (
-        [column for column in side.columns if column != _NO_AGENT and column not in other.columns]
+        [column for column in side.columns if column != NO_AGENT and column not in other.columns]
         for side, other in ((old, new), (new, old))
     )
     if len(gone) == len(added) == 1:
@@ -44,13 +36,13 @@ def _matched_columns(old: Grid, new: Grid) -> list[tuple[Column, Column]]:
 
 
 def unmatched_models(old: Grid, new: Grid) -> list[str]:
-    matched = {_NO_AGENT, *(column for match in _matched_columns(old, new) for column in match)}
+    matched = {NO_AGENT, *(column for match in _matched_columns(old, new) for column in match)}
     return [title_of(column) for column in (*old.columns, *new.columns) if column not in matched]
 
 
 def pair(old: Grid, new: Grid) -> PairedResults:
     groups = _group_by_tallies(old, new, _matched_columns(old, new))
-    return _compare(groups, new.names, len(old.names.keys() | new.names.keys()))
+    return _compare(groups, new.titles(), len(old.names.keys() | new.names.keys()))
 
 
 def pair_by_model(old: Grid, new: Grid) -> dict[str, PairedResults]:
@@ -61,7 +53,7 @@ def pair_by_model(old: Grid, new: Grid) -> dict[str, PairedResults]:
             len(old.columns[before].keys() | new.columns[after].keys()),
         )
         for before, after in _matched_columns(old, new)
-        if after != _NO_AGENT
+        if after != NO_AGENT
     }
 
 
@@ -76,7 +68,7 @@ def _group_by_tallies(
             if (before := old_cells.get(case)) and before.decided and after.decided:
                 change = (before.passed, before.decided), (after.passed, after.decided)
                 tallies.setdefault(case, []).append(change)
-    without_agent = new.columns.get(_NO_AGENT, {})
+    without_agent = new.columns.get(NO_AGENT, {})
     groups: dict[_TallyPattern, list[str]] = {}
     for case, pairs in tallies.items():
         groups.setdefault((case not in without_agent, tuple(pairs)), []).append(case)
@@ -133,3 +125,21 @@ def _rate_and_tally(side: tuple[PassCount, ...]) -> tuple[Fraction, PassCount]:
     """Returns one test's pass rate, with equal weight for each column, and its total counts."""
     rate = sum((Fraction(*counts) for counts in side), Fraction()) / len(side)
     return rate, (sum(passed for passed, _ in side), sum(decided for _, decided in side))
+
+
+def steep_falls(results: PairedResults) -> list[PairedTest]:
+    """The tests that fell by more than the chance of their own trials explains, alone or together.
+
+    That shows no regression, since a test's trials are not independent. But it leaves one open.
+    """
+    changed = [test for test in results.changed if test.has_agent]
+    fallen = [test for test in changed if test.has_fallen]
+    if results.outcome == "better" or not fallen:
+        return []
+    is_steep = cache(lambda old, new: chance_of_fall(old, new) <= SIGNIFICANCE / len(changed))
+    old, new = (
+        (sum(each[0] for each in side), sum(each[1] for each in side))
+        for side in ([test.old for test in changed], [test.new for test in changed])
+    )
+    all_fell = results.outcome == "too-few" and chance_of_fall(old, new) <= SIGNIFICANCE
+    return [test for test in fallen if is_steep(test.old, test.new)] or fallen * all_fell

@@ -98,12 +98,12 @@ def cancel(run: str, temporal: str | None) -> None:
     Example:
       mcprig cancel last
     """
-    from mcprig.actions.history import header_named, is_running
+    from mcprig.actions.history import header_named
     from mcprig.actions.stopping import request_stop
 
     header = None if temporal else header_named(run)
     if header and not header.job:
-        if was_running := header.report is None and is_running(header):
+        if was_running := header.is_running:
             request_stop(header.id)
     else:
         require_extra("cancelling that run", "temporal")

@@ -38,7 +38,7 @@ def publish_report(report: Report, label: str, flags: Flags) -> int:
     for name in REPORTERS:
         try:
             if flags[name]:
-                overwrite_file(Path(flags[name]), REPORTERS[name].render(report, label))
+                overwrite_file(Path(flags[name]), _render(name, report, label))
         except UsageError as error:
             report.notes.append(str(error))
             code = code or ExitCode.NO_VERDICT
@@ -47,6 +47,14 @@ def publish_report(report: Report, label: str, flags: Flags) -> int:
     if is_in_actions():
         _report_to_github(report, label, flags["as_json"])
     return code
+
+
+def _render(name: str, report: Report, label: str) -> str:
+    if not REPORTERS[name].shows_trials:
+        return REPORTERS[name].render(report, label)
+    from mcprig.actions.reports import evidence_for
+
+    return REPORTERS[name].render(report, label, evidence_for(report))
 
 
 def print_document(document: D, as_json: bool, show: Callable[[Console, D], None]) -> None:

@@ -29,15 +29,16 @@ from mcprig.cli.options import (
     report_options,
     section,
 )
-from mcprig.core.errors import UsageError
+from mcprig.core.errors import UnsetVariable, UsageError
 from mcprig.core.results import ExitCode
-from mcprig.core.target import ServerFlags, Target, is_url
+from mcprig.core.target import Target, is_url
 from mcprig.core.templates import ENV, fill
 from mcprig.report.reporters import REPORTERS
 from mcprig.sandbox.extras import require_extra
 
 if TYPE_CHECKING:
     from mcprig.actions.run import PreparedRun
+    from mcprig.planning.run_options import RunOptions, RunRequest
 
 _OUTPUT_FLAGS = ("as_json", "verbose", *REPORTERS, "watch", "detach")
 
@@ -96,35 +97,69 @@ def run(words: tuple[str, ...], **flags: Any) -> int:
       mcprig run --models openai,anthropic --runs 3
       mcprig run mcprig.yaml http://127.0.0.1:8000/mcp
     """
-    from mcprig.actions.history import unfinished_run
     from mcprig.actions.run import PreparedRun
     from mcprig.cli.manual_prompt import TerminalOperator
     from mcprig.cli.reporting import publish_report, require_writable_reports
     from mcprig.cli.running import run_action
-    from mcprig.drafting.references import VariableReferences
-    from mcprig.planning.run_options import RunOptions
-    from mcprig.planning.selection import TestSelection
 
     if flags["watch"] and flags["as_json"]:
         raise UsageError("--json prints one document, so it cannot go with --watch")
     if flags["watch"] and (flags["resume"] or flags["dry_run"]):
         raise UsageError("--watch cannot go with --resume or --dry-run")
     require_writable_reports(flags)
+    if flags["detach"] and (report := next(filter(flags.get, REPORTERS), None)):
+        raise UsageError(f"--detach ends before there is a report. Give --{report} to `mcprig attach`.")
+    targets: list[Target] = []
+
+    def run_once() -> int:
+        asked = request_from(words, flags)
+        prepared = PreparedRun(asked.paths, structs.replace(asked.options, operator=TerminalOperator()))
+        targets[:] = (server.target for server in prepared.servers.values())
+        if flags["dry_run"]:
+            return _estimate(prepared, flags["as_json"])
+        if asked.temporal:
+            return _on_workers(prepared, asked, flags)
+        return publish_report(run_action(prepared.execute), prepared.label, flags)
+
+    if not flags["watch"]:
+        return run_once()
+    _options_from(flags)  # a wrong flag is not mended by saving a file
+    return _watch(run_once, [word for word in words if not is_url(word)], targets)
+
+
+def request_from(words: tuple[str, ...], flags: dict[str, Any]) -> "RunRequest":
+    from mcprig.actions.history import unfinished_run
+    from mcprig.drafting.references import VariableReferences
+    from mcprig.planning.run_options import RunRequest
+
     resumes = unfinished_run(flags["resume"]) if flags["resume"] else None
     given, earlier = click.get_current_context().meta[WORDS], resumes.header.words if resumes else None
     if earlier is not None:
         words, flags = _with_earlier_words(earlier, flags)
+    options, urls = _options_from(flags), tuple(filter(is_url, words))
+    server = optional_server_from(flags, urls, must_exist=not flags["temporal"])
+    server_flags = server_flags_from(flags, urls)
+    references = VariableReferences(server.secrets if server else {}, flags["cwd"])
+    stored_words = earlier or references.in_command_line(given, server_flags)
+    return RunRequest(
+        [word for word in words if not is_url(word)],
+        structs.replace(options, server=server, resumes=resumes, words=stored_words),
+        server_flags if server else None,
+        flags["temporal"],
+        flags["store"],
+    )
+
+
+def _options_from(flags: dict[str, Any]) -> "RunOptions":
+    from mcprig.planning.run_options import RunOptions
+    from mcprig.planning.selection import TestSelection
+
     if (flags["store"] or flags["detach"]) and not flags["temporal"]:
         raise UsageError("--store and --detach go with --temporal")
-    if flags["detach"] and (report := next(filter(flags.get, REPORTERS), None)):
-        raise UsageError(f"--detach ends before there is a report. Give --{report} to `mcprig attach`.")
-    paths = [word for word in words if not is_url(word)]
-    options = RunOptions(
+    return RunOptions(
         selection=TestSelection(keyword=flags["keyword"], tags=split_commas(flags["tag"])),
         settings=settings_from_flags(flags),
         evals=eval_options_from(flags),
-        resumes=resumes,
-        operator=TerminalOperator(),
         runs_remotely=bool(flags["temporal"]),
         last_failed=flags["last_failed"],
         jobs=flags["jobs"],
@@ -134,40 +169,29 @@ def run(words: tuple[str, ...], **flags: Any) -> int:
         update_snapshots=flags["update_snapshots"],
         shard=flags["shard"],
     )
-    targets: list[Target] = []
 
-    def run_once() -> int:
-        urls = tuple(filter(is_url, words))
-        server = optional_server_from(flags, urls, must_exist=not flags["temporal"])
-        references = VariableReferences(server.secrets if server else {}, flags["cwd"])
-        stored_words = earlier or references.in_command_line(given, server_flags_from(flags, urls))
-        prepared = PreparedRun(paths, structs.replace(options, server=server, words=stored_words))
-        targets[:] = (server.target for server in prepared.servers.values())
-        if flags["dry_run"]:
-            return _estimate(prepared, flags["as_json"])
-        if flags["temporal"]:
-            return _on_workers(prepared, server_flags_from(flags, urls) if server else None, flags)
-        return publish_report(run_action(prepared.execute), prepared.label, flags)
 
-    return _watch(run_once, paths, targets) if flags["watch"] else run_once()
+def with_values(stored: list[str], variables: dict[str, str]) -> list[str]:
+    """A stored command line, with values in place of its references."""
+    known = {**os.environ, **variables}
+
+    def value_of(reference: str) -> str:
+        if not reference.startswith(ENV):
+            return f"${{{reference}}}"
+        if (name := reference.removeprefix(ENV)) not in known:
+            problem = f"the history holds no value that a server was given. Set {name}, and try again."
+            raise UnsetVariable(name, problem)
+        return known[name]
+
+    return list(fill(stored, value_of))
 
 
 def _with_earlier_words(earlier: list[str], flags: dict[str, Any]) -> tuple[tuple[str, ...], dict[str, Any]]:
     """Restores a resumed run's arguments. Flags given now win, and only they say where the reports go."""
     context = click.get_current_context()
     given = context.meta[WORDS]
-    known: dict[str, str] = {**os.environ, **dict(pair.split("=", 1) for pair in flags["env"] if "=" in pair)}
-
-    def value_of(reference: str) -> str:
-        if not reference.startswith(ENV):
-            return f"${{{reference}}}"
-        if (name := reference.removeprefix(ENV)) not in known:
-            raise UsageError(
-                f"the history holds no value that a server was given. Set {name}, and resume again."
-            )
-        return known[name]
-
-    before = run.make_context("run", fill(earlier, value_of), context.parent).params
+    variables = dict(pair.split("=", 1) for pair in flags["env"] if "=" in pair)
+    before = run.make_context("run", with_values(earlier, variables), context.parent).params
     is_given = ParameterSource.COMMANDLINE
     now = {
         name: value
@@ -179,14 +203,14 @@ def _with_earlier_words(earlier: list[str], flags: dict[str, Any]) -> tuple[tupl
     return before.pop("words"), before | now
 
 
-def _on_workers(prepared: "PreparedRun", server_flags: ServerFlags | None, flags: dict[str, Any]) -> int:
+def _on_workers(prepared: "PreparedRun", asked: "RunRequest", flags: dict[str, Any]) -> int:
     require_extra("--temporal", "temporal")
     from mcprig.cli.reporting import print_document, publish_report
     from mcprig.cli.running import run_action
     from mcprig.core.documents import DetachedRun
     from mcprig.fleet.jobs import run_on_workers, submit
 
-    given = (prepared, server_flags, flags["temporal"], flags["store"], print_notice)
+    given = (prepared, asked.server_flags, asked.temporal or "", asked.store, print_notice)
     if not flags["detach"]:
         return publish_report(run_action(partial(run_on_workers, *given)), prepared.label, flags)
     executor = run_action(lambda listener, stop: submit(*given))

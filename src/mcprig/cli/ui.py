@@ -26,12 +26,12 @@ def ui(words: tuple[str, ...], **flags: Any) -> int:
       mcprig ui --port 8400 -- npx -y your-server
     """
     require_extra("mcprig ui", "ui")
+    from mcprig.cli.page_flags import PageFlags
     from mcprig.cli.running import run_action
     from mcprig.web.serving import serve
 
     optional_server_from(flags, words)  # refuses a wrong one before the pages open
     server_flags = server_flags_from(flags, words)
-    run_action(
-        partial(serve, flags["port"] or 0, not flags["no_open"], server_flags, settings_from_flags(flags))
-    )
+    port, settings = flags["port"] or 0, settings_from_flags(flags)
+    run_action(partial(serve, port, not flags["no_open"], server_flags, settings, PageFlags()))
     return ExitCode.INTERRUPTED

@@ -91,6 +91,7 @@ def run(spec: str, **flags: Any) -> int:
       mcprig workbench run spec.yaml --json
     """
     from mcprig.actions.compat.workbench import WorkbenchRun
+    from mcprig.actions.reports import evidence_for
     from mcprig.cli.reporting import print_json, print_warnings, require_writable_reports
     from mcprig.cli.running import run_action
     from mcprig.planning.run_options import RunOptions
@@ -126,7 +127,11 @@ def run(spec: str, **flags: Any) -> int:
         show_workbench_report(Console(sys.stdout), document, flags["verbose"])
     print_warnings(report.notes)
     if reporter:
-        text = workbench_junit(document, spec) if reporter == "junit" else html(report, spec)
+        text = (
+            workbench_junit(document, spec)
+            if reporter == "junit"
+            else html(report, spec, evidence_for(report))
+        )
         overwrite_file(Path(flags["reporter_output"] or _REPORT_FILES[reporter]), text)
     return _exit_code(ExitCode.of(report.verdict, report.interrupted))
 

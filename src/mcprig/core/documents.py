@@ -145,6 +145,8 @@ class RunEntry(Struct, kw_only=True):
     label: str
     verdict: Verdict | None  # None while it runs, or if it was killed
     summary: Summary | None
+    status: str  # its verdict, or running, stopped or unfinished
+    regrades: str | None = None
 
 
 class RunList(Document, kw_only=True):
@@ -181,6 +183,14 @@ class TrialDetail(Document, kw_only=True):
     findings: list[Finding]
     trace: list[TraceEntry]
     report: TrialReport | None = None  # set if the trial used a model
+
+
+class ReportEvidence(Struct):
+    """What a report shows of the trials that did not pass, beyond their results. All is by trial."""
+
+    trials: dict[str, TrialDetail] = {}
+    frames_left_out: dict[str, int] = {}
+    pictures: dict[str, dict[str, str]] = {}  # each one's name and its data URL
 
 
 class LoginResult(Document, kw_only=True):

@@ -30,6 +30,14 @@ class Unavailable(UsageError):
     """Something that the command needs cannot be reached, so there is no verdict."""
 
 
+class UnsetVariable(UsageError):
+    """The environment lacks a variable that a spec, a config file or a flag names."""
+
+    def __init__(self, name: str, message: str, file: str | None = None, line: int | None = None) -> None:
+        super().__init__(message, file, line)
+        self.name = name
+
+
 class BaselineUnusable(Exception):
     """A snapshot's baseline is missing where none may be written, or cannot be read."""
 

@@ -30,6 +30,14 @@ class Limits(Struct, frozen=True, kw_only=True):
     def message_bytes(self) -> int:
         return self.message_mb * MEGABYTE
 
+    def flags(self) -> list[str]:
+        """The command-line arguments that give the same limits."""
+        values = (
+            (flag, getattr(self, field), getattr(Limits(), field)) for field, flag in LIMIT_FLAGS.items()
+        )
+        changed = ((flag, str(value).removesuffix(".0")) for flag, value, usual in values if value != usual)
+        return [word for pair in changed for word in pair]
+
     def startup_seconds(self, may_download: bool) -> float:
         """A short `--timeout` asks for a quick verdict, but must not cut a first download short."""
         if self.startup_timeout:

@@ -11,7 +11,6 @@ from msgspec import Struct
 
 from mcprig.core.finding import Blame, Finding, Level, fingerprint
 from mcprig.core.protocol import REVISIONS
-from mcprig.core.results import Report
 from mcprig.core.target import TransportKind
 
 T = TypeVar("T")
@@ -85,7 +84,8 @@ class Reporter(Struct, frozen=True):
     """Writes a report to the file that the flag of its name gives."""
 
     help: str
-    render: Callable[[Report, str], str]  # takes the report and the run's label
+    render: Callable[..., str]  # takes the report, the run's label and, if it shows trials, their evidence
+    shows_trials: bool = False
 
 
 class NameTable(dict[str, T]):

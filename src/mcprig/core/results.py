@@ -14,6 +14,9 @@ from mcprig.core.transcript import Usage
 
 FORMAT = 1
 BAILED = "not run, after a failure with --bail"
+STOPPED = "it was stopped on request"
+KILLED = "mcprig was killed while it ran"  # what is stored of a trial until it ends
+UNDER_WAY = "it is still running"
 EXPECTED_FAILURE = "expected failure"  # how the reason of an xfail begins
 
 
@@ -29,6 +32,38 @@ class Verdict(StrEnum):
     INCONCLUSIVE = auto()
     ERROR = auto()
     SKIPPED = auto()
+
+
+class TrialStatus(StrEnum):
+    """How a trial is shown and counted. It tells apart the ways of having no verdict."""
+
+    PASSED = auto()
+    FAILED = auto()
+    UNDECIDED = auto()
+    SKIPPED = auto()
+    STOPPED = auto()
+    NOT_RUN = auto()
+    RUNNING = auto()
+    WAITING = auto()
+
+
+_STATUS_BY_VERDICT = {
+    Verdict.PASSED: TrialStatus.PASSED,
+    Verdict.FAILED: TrialStatus.FAILED,
+    Verdict.SKIPPED: TrialStatus.SKIPPED,
+}
+_STATUS_BY_REASON: dict[str | None, TrialStatus] = {
+    STOPPED: TrialStatus.STOPPED,
+    KILLED: TrialStatus.STOPPED,
+    UNDER_WAY: TrialStatus.RUNNING,
+}
+
+
+class RunState(StrEnum):
+    ENDED = auto()
+    STOPPED = auto()
+    RUNNING = auto()
+    UNFINISHED = auto()  # its end was never stored: it was killed, it broke down, or workers have it
 
 
 class ExitCode(IntEnum):
@@ -102,6 +137,31 @@ class TrialResult(Struct, kw_only=True, gc=False):
     upstream: TrialUpstream | None = None
     load: LoadPart | None = None  # on the one trial that is about a load as a whole
     earlier_verdict: Verdict | None = None  # before it was judged again
+    judged_again_in: str | None = None  # the run that did so
+    spent: Usage | None = (
+        None  # by this run, where that differs: with earlier attempts, or only to judge again
+    )
+
+    @property
+    def status(self) -> TrialStatus:
+        return _STATUS_BY_VERDICT.get(self.verdict) or _STATUS_BY_REASON.get(
+            self.reason, TrialStatus.UNDECIDED
+        )
+
+    @property
+    def charged(self) -> Usage | None:
+        return self.spent or Usage.of((self.usage, self.judge_usage))
+
+
+class UnrunTest(Struct, kw_only=True):
+    """The trials of one test and model that were planned, and never began."""
+
+    case: str
+    name: str
+    file: str | None = None
+    agent: str | None = None
+    model: str | None = None
+    trials: int = 1
 
 
 class Summary(Struct):
@@ -111,11 +171,16 @@ class Summary(Struct):
     inconclusive: int = 0
     error: int = 0
     skipped: int = 0
+    stopped: int = 0  # of the errors
+    not_run: int = 0  # planned trials that have no result, and so are not in the total
 
     @classmethod
-    def of(cls, results: Iterable[TrialResult]) -> "Summary":
+    def of(cls, results: Iterable[TrialResult], not_run: int = 0) -> "Summary":
+        results = list(results)
         verdicts = [result.verdict for result in results]
-        return cls(len(verdicts), **{verdict.value: verdicts.count(verdict) for verdict in Verdict})
+        stopped = sum(each.verdict is Verdict.ERROR and each.reason in _STATUS_BY_REASON for each in results)
+        by_verdict = {verdict.value: verdicts.count(verdict) for verdict in Verdict}
+        return cls(len(verdicts), **by_verdict, stopped=stopped, not_run=not_run)
 
 
 class ModelScore(Struct, kw_only=True):
@@ -126,6 +191,8 @@ class ModelScore(Struct, kw_only=True):
     passed: int
     failed: int
     undecided: int
+    stopped: int = 0  # of the undecided
+    not_run: int = 0
     flaky: int  # tests
     pass_rate: float | None
     interval: tuple[float, float] | None  # 95%
@@ -133,6 +200,7 @@ class ModelScore(Struct, kw_only=True):
     pass_hat_k: float | None  # where k is `runs`
     mean_ms: float | None
     usage: Usage | None
+    judge_usage: Usage | None = None
     agent_version: str | None = None
     sandboxed: bool | None = None
     sandbox_ms: float | None = None  # summed over its trials
@@ -201,14 +269,17 @@ class Report(Document, kw_only=True):
     verdict: Verdict = Verdict.INCONCLUSIVE
     summary: Summary = field(default_factory=Summary)
     results: list[TrialResult] = []
+    not_run: list[UnrunTest] = []
     findings: list[Finding] = []
     suppressed: int = 0
     servers: list[Identity] = []  # one for each revision that was used
     coverage: Coverage
     duration_ms: float = 0.0
     interrupted: bool = False
+    state: RunState = RunState.ENDED
     models: list[ModelScore] = []
-    usage: Usage | None = None  # of the agents and the judges
+    without_agent: ModelScore | None = None  # the other tests of a run that has models
+    usage: Usage | None = None  # what this run has spent on agents and judges
     min_pass: float | None = None
     regrades: str | None = None  # the run whose evidence this one judged again
     fuzzing: FuzzSummary | None = None
@@ -216,3 +287,21 @@ class Report(Document, kw_only=True):
     upstream: UpstreamSummary | None = None
     shard: Shard | None = None
     notes: list[str] = []  # about the run itself, such as a history that could not be kept
+
+    def __post_init__(self) -> None:
+        if self.interrupted and self.state is RunState.ENDED:
+            self.state = RunState.STOPPED
+
+    @property
+    def status(self) -> str:
+        """Its verdict, if it got to its end."""
+        return self.verdict if self.state is RunState.ENDED else self.state
+
+    @property
+    def status_of_the_rest(self) -> TrialStatus:
+        return TrialStatus.WAITING if self.state is RunState.RUNNING else TrialStatus.NOT_RUN
+
+    @property
+    def scores(self) -> list[ModelScore]:
+        """In the order of the grid's columns."""
+        return [*filter(None, [self.without_agent]), *self.models]

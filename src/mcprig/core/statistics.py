@@ -9,6 +9,7 @@ Z_95 = 1.959964
 SIGNIFICANCE = 0.05
 MIN_CHANGED_TESTS = 5  # tests that must all change one way for a p-value under 0.05
 PassCount = tuple[int, int]  # one test's passes, and its decided trials
+_MAX_EXACT_TRIALS = 400
 _STEPS = 2520  # differences are counted in these parts of 1, which is exact for up to 10 runs
 
 
@@ -61,3 +62,14 @@ def chance_of_gain(differences: Sequence[Fraction]) -> float:
         counts += Counter({total + abs(move) // unit: count for total, count in counts.items()})
     seen = sum(move // unit for move in moves if move > 0)
     return float(sum(count for total, count in counts.items() if total >= seen) / 2 ** len(moves))
+
+
+def chance_of_fall(old: PassCount, new: PassCount) -> float:
+    """Fisher's test: how often the new trials would get so few of the passes, were all independent."""
+    passes, trials = old[0] + new[0], old[1] + new[1]
+    if trials > _MAX_EXACT_TRIALS:
+        rate = passes / trials
+        spread = math.sqrt(rate * (1 - rate) * (1 / old[1] + 1 / new[1]))
+        return math.erfc((old[0] / old[1] - new[0] / new[1]) / spread / math.sqrt(2)) / 2 if spread else 1.0
+    ways = sum(math.comb(passes, k) * math.comb(trials - passes, new[1] - k) for k in range(new[0] + 1))
+    return ways / math.comb(trials, new[1])

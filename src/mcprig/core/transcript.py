@@ -82,6 +82,11 @@ class ToolUse(Struct, kw_only=True):
         return not self.is_error
 
     @property
+    def is_made_up(self) -> bool:
+        """Whether its result came from the test, and not from the server."""
+        return self.fate in (CallOutcome.SKIPPED, CallOutcome.STUBBED, CallOutcome.INJECTED)
+
+    @property
     def error(self) -> str | None:
         return self.result if self.is_error else None
 

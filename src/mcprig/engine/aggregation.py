@@ -7,9 +7,10 @@ from mcprig.core.events import TrialFinished
 from mcprig.core.evidence import FuzzCallCount
 from mcprig.core.finding import Finding, Level
 from mcprig.core.load import LoadSummary, ran_side_by_side
+from mcprig.core.outline import RunOutline
 from mcprig.core.plan import FuzzCase, Plan
 from mcprig.core.results import FuzzSummary, Report, Shard, Summary, TrialResult, UpstreamSummary, Verdict
-from mcprig.core.scores import model_scores, total_usage
+from mcprig.core.scores import add_scores
 from mcprig.core.secrets import Redactor
 from mcprig.core.settings import RunSettings
 from mcprig.engine.coverage import COVERAGE_FINGERPRINTS, CoverageTracker, coverage_findings
@@ -63,6 +64,8 @@ class ReportBuilder:
             findings[:0] = coverage_findings(report.coverage, plan.servers, plan.settings)
         results = [result for own in self._results.values() for result in own]
         findings += add_load(report, results, plan.settings)
+        if interrupted:
+            report.not_run, report.summary.not_run = RunOutline.of(plan, redactor).not_run(results)
         complete_report(report, results, findings)
         if self._fuzzing and not self._fuzzing.calls:
             withhold_pass(report)
@@ -110,13 +113,12 @@ def add_load(report: Report, results: list[TrialResult], settings: RunSettings) 
     return findings
 
 
-def complete_report(
-    report: Report, results: list[TrialResult], findings: Iterable[Finding], is_complete: bool = True
-) -> None:
+def complete_report(report: Report, results: list[TrialResult], findings: Iterable[Finding]) -> None:
     """Fills in the results, the findings, and all that follows from them."""
-    report.results, report.findings, report.summary = results, merge(findings), Summary.of(results)
+    report.results, report.findings = results, merge(findings)
+    report.summary = Summary.of(results, report.summary.not_run)
     report.suppressed = sum(finding.suppressed for finding in report.findings)
-    report.models, report.usage = model_scores(results), total_usage(results)
+    add_scores(report)
     if report.upstream:
         complete_summary(report.upstream, results)
-    report.verdict = decide_run(report, is_complete)
+    report.verdict = decide_run(report)

@@ -68,6 +68,8 @@ class RunContext:
         self.rate_limit: RateLimit = LocalRateLimit(plan.settings.tools.rate)
         self.cancellations = Cancellations()
         self.has_bailed = False
+        # By session: what gives the evidence so far of its trial that is under way, if it has one.
+        self.under_way: dict[str, Callable[[], TrialFinished | None]] = {}
 
         self.baselines: dict[str, dict[Path, bytes]] = {}  # each folder's digests, before any was updated
         self.listed_for_coverage: set[str] = set()  # names of servers

@@ -3,32 +3,20 @@
 import time
 from typing import TYPE_CHECKING, Protocol
 
-from msgspec import Struct
-
 from mcprig.core.errors import UsageError
 from mcprig.core.events import Event, Listener, RunFinished, RunStarted, TrialFinished
-from mcprig.core.evidence import RemoteEvidence
 from mcprig.core.plan import SessionPlan
-from mcprig.core.results import Report, Verdict
-from mcprig.core.secrets import Redactor
+from mcprig.core.results import Report
 from mcprig.engine.aggregation import ReportBuilder
 from mcprig.engine.context import RunContext
-from mcprig.engine.coverage import CoverageTracker
 from mcprig.engine.probe_runner import ProbeRunner
+from mcprig.engine.resumed import ResumedRun
 from mcprig.engine.scheduling import run_until_stopped
 from mcprig.engine.verdicts import withhold_pass
-from mcprig.store.records import JobAddress, StoredTrial
+from mcprig.store.records import JobAddress
 
 if TYPE_CHECKING:
     from mcprig.engine.upstreams import RunUpstreams
-
-
-class ResumedRun(Struct):
-    """A run to go on with, and the trials of those of its sessions that need not run again."""
-
-    run: str
-    trials: list[TrialFinished]
-    failures: dict[str, StoredTrial] = {}  # in the other sessions. They stand, however those go this time
 
 
 class RemoteExecutor(Protocol):
@@ -53,13 +41,11 @@ async def execute(
 
     def emit(event: Event) -> None:
         if type(event) is TrialFinished:
-            failure = resumed.failures.get(event.result.id) if resumed else None
-            if failure and event.result.verdict is not Verdict.FAILED:
-                event = _in_place_of(event, failure)
+            event = resumed.after_earlier_attempt(event) if resumed else event
             builder.add(event)
         listener(event)
 
-    run.emit, run.id = emit, resumed.run if resumed else remote.run_id if remote else run.id
+    run.emit, run.id = emit, resumed.stored.header.id if resumed else remote.run_id if remote else run.id
     earlier = resumed.trials if resumed else []
     for trial in earlier:
         builder.add(trial)
@@ -83,16 +69,6 @@ def _save_cassettes(upstreams: "RunUpstreams", report: Report) -> None:
     except UsageError as error:
         withhold_pass(report)
         report.notes.append(f"a cassette was not written: {error}")
-
-
-def _in_place_of(event: TrialFinished, failure: StoredTrial) -> TrialFinished:
-    """The earlier trial, with its own frames. What the later one listed and used still counts."""
-    coverage = CoverageTracker()
-    coverage.add(event.evidence)
-    evidence = RemoteEvidence(failure.lines, [], coverage.export(Redactor({})))
-    return TrialFinished(
-        event.session, failure.result, failure.findings, [evidence], None, failure.evaluation
-    )
 
 
 async def _run_locally(run: RunContext, sessions: list[SessionPlan]) -> bool:

@@ -3,6 +3,7 @@
 import asyncio
 from contextlib import suppress
 from copy import copy
+from functools import partial
 
 from msgspec import Struct, structs
 
@@ -12,16 +13,17 @@ from mcprig.core.finding import Finding, Level
 from mcprig.core.plan import FuzzCase, PlannedCase, ProbeCase, SessionPlan
 from mcprig.core.protocol import ErrorCode
 from mcprig.core.record import EvidenceRecord
-from mcprig.core.results import TrialResult
+from mcprig.core.results import KILLED, TrialResult, Verdict
 from mcprig.core.text import count
 from mcprig.core.upstream_evidence import UpstreamRequest
+from mcprig.engine.cancellation import TrialStopped
 from mcprig.engine.context import RunContext
 from mcprig.engine.probe_trials import trials_of
 from mcprig.engine.reproduce import command_for_probe
 from mcprig.engine.scheduling import Slot
 from mcprig.engine.server_session import ServerSession, SessionNotNeeded
 from mcprig.engine.upstream_summary import trial_upstream
-from mcprig.engine.verdicts import Outcome, decide
+from mcprig.engine.verdicts import Decision, Outcome, decide
 from mcprig.probes import (
     GradedOutcome,
     Incomplete,
@@ -109,6 +111,7 @@ class ProbeRunner:
         recorder = self._session.recorder
         self._run.emit(TrialStarted(self._plan.id, self._run.redactor.text(trial.name)))
         was_open, began = self._session.identity is not None, recorder.now()
+        self._run.under_way[self._plan.id] = partial(self._so_far, trial, began)
         outcome: Outcome | GradedOutcome
         try:
             outcome = await trial.run()
@@ -122,9 +125,11 @@ class ProbeRunner:
             elif isinstance(error, NoAnswer):
                 await self._recover(error)
         except asyncio.CancelledError:
-            if so_far := trial.partial_outcome():
-                self._unreported = _FinishedProbe(case, trial, so_far, recorder.now() - began)
+            so_far = trial.partial_outcome() or TrialStopped()
+            self._unreported = _FinishedProbe(case, trial, so_far, recorder.now() - began)
             raise
+        finally:
+            del self._run.under_way[self._plan.id]
         if (
             was_open
             and trial.is_repeatable
@@ -136,6 +141,28 @@ class ProbeRunner:
             return await self._attempt(case, trial)
         self._unreported = _FinishedProbe(case, trial, outcome, recorder.now() - began)
         return outcome
+
+    def _so_far(self, trial: ProbeTrial, began: float) -> TrialFinished:
+        """The trial that is under way, as it will read if mcprig is killed."""
+        recorder = self._session.recorder
+        result = self._result(trial, Decision(Verdict.ERROR, KILLED), recorder.now() - began)
+        return TrialFinished(self._plan.id, result, [], list(recorder.records))
+
+    def _result(self, trial: ProbeTrial, decision: Decision, duration: float) -> TrialResult:
+        redactor, identity = self._run.redactor, self._session.identity
+        name = redactor.text(trial.name)
+        return TrialResult(
+            id=self._id_of(trial),
+            case=f"{self._plan.id}::{name}",
+            name=name,
+            verdict=decision.verdict,
+            reason=decision.reason and redactor.for_reports.text(decision.reason),
+            duration_ms=round(duration * 1000, 3),
+            protocol=identity.protocol if identity else None,
+        )
+
+    def _id_of(self, trial: ProbeTrial) -> str:
+        return self._run.redactor.text(f"{self._plan.id}/{trial.name}")
 
     def _follows_an_api_failure(self) -> bool:
         """A hang or a crash that we brought about has its finding, and must not end the other trials."""
@@ -178,25 +205,14 @@ class ProbeRunner:
         if isinstance(outcome, GradedOutcome):
             records, findings = outcome.evidence + records, outcome.findings + findings
             outcome = Incomplete(outcome.remark) if outcome.is_cut_short else outcome.remark
-        name, identity = run.redactor.text(finished.trial.name), self._session.identity
-        trial_id = run.redactor.text(f"{plan.id}/{finished.trial.name}")
         for finding in findings:
-            finding.trials = [trial_id]
+            finding.trials = [self._id_of(finished.trial)]
             needs_a_watch = finding.rule in (CALLS_OVERLAP.id, STDIN_KEPT.id)  # which `call` does not keep
             trial = structs.replace(finished.trial, command=()) if needs_a_watch else finished.trial
             finding.reproduce = command_for_probe(run, plan, finished.case, trial, finding, self._calls)
         findings = run.finalize(findings)
-        verdict, reason, _ = decide(findings, run.settings, outcome)
-        result = TrialResult(
-            id=trial_id,
-            case=f"{plan.id}::{name}",
-            name=name,
-            verdict=verdict,
-            reason=reason and run.redactor.for_reports.text(reason),
-            duration_ms=round(finished.duration * 1000, 3),
-            protocol=identity.protocol if identity else None,
-            upstream=trial_upstream(records, run.redactor) if self._session.stand_in else None,
-        )
+        result = self._result(finished.trial, decide(findings, run.settings, outcome), finished.duration)
+        result.upstream = trial_upstream(records, run.redactor) if self._session.stand_in else None
         probe = finished.case.probe if isinstance(finished.case, ProbeCase) else None
         if probe == "tools" and not isinstance(outcome, NotApplicable):
             self._calls.append(finished.trial)

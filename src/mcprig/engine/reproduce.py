@@ -1,14 +1,13 @@
 """The command that shows a finding again."""
 
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from msgspec import structs
 
 from mcprig.core.evals import BUILTIN, NO_MODEL, UNKNOWN_MODEL, RecordMode
 from mcprig.core.finding import Finding
 from mcprig.core.jsonvalue import compact
-from mcprig.core.limits import LIMIT_FLAGS, Limits
 from mcprig.core.plan import FuzzCase, Plan, PlannedCase, ProbeCase, SessionPlan
 from mcprig.core.target import Endpoint
 from mcprig.core.templates import fill
@@ -76,14 +75,14 @@ def command_for_probe(
         ]
         if case.probe == AUTHORIZATION and isinstance(server.target, Endpoint) and server.target.other_user:
             words += ["--other-bearer-env", server.target.other_user.variable]
-    return f"mcprig {shlex.join([*words, *upstream, *_limit_flags(plan.settings.limits)])} {server.words}"
+    return f"mcprig {shlex.join([*words, *upstream, *plan.settings.limits.flags()])} {server.words}"
 
 
 def command_for_test(plan: Plan, session: SessionPlan, case: str) -> str:
     words = ["run", case]
     if plan.load and session.suite:  # what a test meets there may come of the others
         words = ["load", *filter(None, [session.suite.file]), *plan.load.flags()]
-    words += [*_flags("--protocol", session.revision), *_limit_flags(plan.settings.limits)]
+    words += [*_flags("--protocol", session.revision), *plan.settings.limits.flags()]
     words += [*plan.settings.tools.flags(), *plan.settings.upstream.flags(), *plan.eval_flags]
     if variant := session.variant:
         if variant.model not in (NO_MODEL, UNKNOWN_MODEL):
@@ -112,12 +111,6 @@ def _folder_of(uri: str) -> str:
     from urllib.request import url2pathname
 
     return url2pathname(uri.removeprefix("file://"))
-
-
-def _limit_flags(limits: Limits) -> Iterator[str]:
-    for field, flag in LIMIT_FLAGS.items():
-        if (value := getattr(limits, field)) != getattr(Limits(), field):
-            yield from (flag, str(value).removesuffix(".0"))
 
 
 def _check_flags(plan: Plan) -> list[str]:

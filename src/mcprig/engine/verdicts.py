@@ -6,7 +6,7 @@ from typing import NamedTuple
 from mcprig.core.evidence import Exchange
 from mcprig.core.finding import Blame, Finding, Level, is_fault
 from mcprig.core.registry import REGISTRY, RuleKind
-from mcprig.core.results import BAILED, EXPECTED_FAILURE, Report, Summary, TrialResult, Verdict
+from mcprig.core.results import BAILED, EXPECTED_FAILURE, Report, RunState, Summary, TrialResult, Verdict
 from mcprig.core.settings import RunSettings
 from mcprig.probes import Incomplete, NotApplicable, ServerUnresponsive
 from mcprig.rules.stand_ins import without_consequences
@@ -126,14 +126,17 @@ def decide_request(decision: Decision, exchange: Exchange) -> Decision:
     return decision
 
 
-def decide_run(report: Report, is_complete: bool) -> Verdict:
+def decide_run(report: Report) -> Verdict:
     """Of a run that is not complete, only a failure is known."""
     of_the_run = (each for each in report.findings if not (each.suppressed or each.trials))
     if any(each.level is Level.ERROR for each in of_the_run):
         return Verdict.FAILED
     is_within_max_errors = report.load and report.load.errors and not report.load.has_too_many_errors
     verdict = _decide_within_max_errors(report) if is_within_max_errors else _decide_trials(report)
-    if verdict is Verdict.PASSED and (report.interrupted or not is_complete or _has_bailed(report)):
+    is_cut_short = report.state is not RunState.ENDED
+    if verdict is Verdict.PASSED and (is_cut_short or _has_bailed(report)):
+        return Verdict.INCONCLUSIVE
+    if verdict is Verdict.ERROR and is_cut_short and report.summary.error == report.summary.stopped:
         return Verdict.INCONCLUSIVE
     return verdict
 

@@ -13,8 +13,7 @@ from temporalio.service import RPCError, RPCStatusCode
 from mcprig.core.errors import Unavailable
 from mcprig.core.events import TrialFinished
 from mcprig.core.plan import SessionPlan
-from mcprig.core.results import BAILED, Verdict
-from mcprig.engine.cancellation import STOPPED
+from mcprig.core.results import BAILED, STOPPED, Verdict
 from mcprig.engine.context import RunContext
 from mcprig.engine.payload import TrialPayload
 from mcprig.engine.spec.results import TrialResultBuilder

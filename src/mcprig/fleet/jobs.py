@@ -13,10 +13,12 @@ from mcprig.actions.run import PreparedRun
 from mcprig.core.credentials import find_secrets
 from mcprig.core.errors import Unavailable, UsageError
 from mcprig.core.events import Listener
+from mcprig.core.outline import RunOutline
 from mcprig.core.results import Report
 from mcprig.core.secrets import redactor_for
 from mcprig.core.target import ServerFlags
 from mcprig.engine.context import new_run_id
+from mcprig.engine.resumed import ResumedRun
 from mcprig.fleet.artifact_store import ArtifactStore
 from mcprig.fleet.budget import BudgetState, BudgetWorkflow
 from mcprig.fleet.connection import RPC_TIMEOUT, connect, require_workers
@@ -31,10 +33,9 @@ from mcprig.fleet.workflows import (
     packed,
     queue_for,
 )
-from mcprig.planning.resume import resumed_from
 from mcprig.store.attachments import files_of
 from mcprig.store.history import STORAGE_ERRORS, History, reading_history
-from mcprig.store.records import JobAddress, RunHeader, outline_of
+from mcprig.store.records import JobAddress, RunHeader
 
 
 async def submit(
@@ -45,7 +46,9 @@ async def submit(
     done = {trial.session for trial in resumed.trials} if resumed else set()
     job = JobAddress(new_run_id(), address, _store_at(store))
     remaining = [session for session in plan.sessions if session.id not in done]
-    job_spec = job_spec_for(resumed.run if resumed else job.id, prepared, server_flags, remaining)
+    job_spec = job_spec_for(
+        resumed.stored.header.id if resumed else job.id, prepared, server_flags, remaining
+    )
     sessions = [plan.sessions[index] for index in job_spec.sessions]
     needs = list(dict.fromkeys((PLAIN, *map(need_of, sessions))))
     artifacts, client = await asyncio.to_thread(ArtifactStore, job.store, job.id), await connect(address)
@@ -98,7 +101,7 @@ class AttachedRun:
             stored = load_run(job_spec.run)
             own = {plan.sessions[index].id for index in job_spec.sessions}
             # A job that resumes a run leaves the other sessions' results as they are.
-            earlier = resumed_from(stored, {trial.session for trial in stored.trials} - own)
+            earlier = ResumedRun(stored, {trial.session for trial in stored.trials} - own)
             self.prepared.words = stored.header.words
         executor = TemporalExecutor(await connect(self._job.address), self._job, job_spec, notify)
         return await self.prepared.execute(listener, stop, executor, earlier)
@@ -166,4 +169,4 @@ def _add_to_history(prepared: PreparedRun, run: str, job: JobAddress) -> None:
     )
     # If the history cannot be written, the run itself warns of that.
     with suppress(*STORAGE_ERRORS), closing(History()) as history:
-        history.begin(header, outline_of(plan, redactor))
+        history.begin(header, RunOutline.of(plan, redactor))

@@ -69,9 +69,8 @@ class _Reply(Struct):
     seen: str = ""
 
 
-async def judge(question: JudgeQuestion, model: ChatModel) -> Judgement:
-    """Raises `ModelError` if the model cannot be reached."""
-    usages: list[Usage | None] = []
+async def judge(question: JudgeQuestion, model: ChatModel, usages: list[Usage | None]) -> Judgement:
+    """Raises `ModelError` if the model cannot be reached. `usages` gets those of its replies."""
     reply, no_picture_reason = _Reply([]), None if question.pictures else question.no_picture_because
     try:
         try:

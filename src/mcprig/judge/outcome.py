@@ -1,10 +1,13 @@
 """What judgements add to a trial: its findings and its score."""
 
+import re
+from collections.abc import Collection
+
 from mcprig.core.finding import Blame, Finding
 from mcprig.core.registry import Rule, expectation_rule, step_rule
 from mcprig.core.results import TrialResult
 from mcprig.core.text import one_line, quote
-from mcprig.core.transcript import JudgeQuestion, Usage
+from mcprig.core.transcript import Judgement, JudgeQuestion, ServerConcern, Usage
 from mcprig.judge.evidence import JudgeEvidence
 from mcprig.judge.judging import judge
 from mcprig.models.chat import ChatModel, ModelError, ModelErrorKind
@@ -12,7 +15,7 @@ from mcprig.models.chat import ChatModel, ModelError, ModelErrorKind
 _EXPECT_RUBRIC = expectation_rule(
     "expect-rubric",
     "The judge scores each criterion at its threshold or above.",
-    "Read the trial with `mcprig show`. If the answer is right, reword the rubric.",
+    "Read the trial's conversation. If the answer is right, reword the rubric.",
     Blame.AGENT,
 )
 _JUDGE_DECIDES = step_rule(
@@ -30,22 +33,43 @@ _SCREENSHOT_FIX = (
 )
 
 
-async def judge_all(questions: list[JudgeQuestion], model: ChatModel, case: str) -> list[Finding]:
-    """Appends a new judgement to each question, and returns the findings."""
+async def judge_all(
+    questions: list[JudgeQuestion], model: ChatModel, case: str, made_up: Collection[str] = ()
+) -> list[Finding]:
+    """Appends a new judgement to each question, and returns the findings.
+
+    `made_up` names the tools for which the test, and not the server, gave a result.
+    """
     findings = []
     for question in questions:
+        usages: list[Usage | None] = []
+        failure = None
         try:
-            question.judgements.append(await judge(question, model))
-            findings += _findings_of(question, case)
-        except ModelError as failure:
-            findings += _findings_of(question, case, failure)
+            judgement = await judge(question, model, usages)
+        except ModelError as error:  # no earlier score may pass for this judge's
+            failure, unusable = error, f"the judge could not be asked: {error}"
+            judgement = Judgement(model=model.label, unusable=unusable, usage=Usage.of(usages))
+        judgement.concerns = [each for each in judgement.concerns if _is_the_servers(each, made_up)]
+        question.judgements.append(judgement)
+        findings += _findings_of(question, case, failure)
     return findings
 
 
+def _is_the_servers(concern: ServerConcern, made_up: Collection[str]) -> bool:
+    """A judge cannot be trusted to tell the test's results from the server's, or to spell a tool's name."""
+    named = (concern.tool or "").casefold()
+    spellings = {named, *re.split(r"__|[^\w-]+", named)}
+    return not any(not named or tool.casefold() in spellings for tool in made_up)
+
+
 def record_scores(result: TrialResult, questions: list[JudgeQuestion]) -> None:
-    latest = [question.judgements[-1] for question in questions if question.judgements]
-    result.judge_usage = Usage.of(each.usage for each in latest)
-    result.score = min((each.score for each in latest if each.score is not None), default=None)
+    scores = [question.judgements[-1].score for question in questions if question.judgements]
+    result.judge_usage = judge_usage(questions)
+    result.score = min((score for score in scores if score is not None), default=None)
+
+
+def judge_usage(questions: list[JudgeQuestion]) -> Usage | None:
+    return Usage.of(question.judgements[-1].usage for question in questions if question.judgements)
 
 
 def blame_skipped_call(finding: Finding, tool: str) -> None:
@@ -62,11 +86,10 @@ def _findings_of(question: JudgeQuestion, case: str, failure: ModelError | None 
         cause = str(failure) if failure else f"{case}{question.line}{cause}"
         return rule.finding(message, question.subject, cause, line=question.line, **fields)
 
+    judgement = question.judgements[-1]
     if failure:
         blame = Blame.EVIDENCE if failure.kind is ModelErrorKind.STALE else None
-        message = f"the judge could not be asked: {failure}"
-        return [finding(_JUDGE_ANSWERS, message, blame=blame, fix=failure.fix)]
-    judgement = question.judgements[-1]
+        return [finding(_JUDGE_ANSWERS, judgement.unusable or "", blame=blame, fix=failure.fix)]
     if judgement.unusable:
         message = f"the judge gave no verdict: {judgement.unusable}"
         return [finding(_JUDGE_DECIDES, message, fix=judgement.fix or _JUDGE_DECIDES.fix)]

@@ -11,7 +11,7 @@ from mcprig.core.errors import UsageError, did_you_mean
 from mcprig.core.evals import ModelEntry, Price
 from mcprig.core.jsonvalue import JsonObject, as_words, is_integer
 from mcprig.core.secrets import learn_secret
-from mcprig.core.templates import ENV, fill, references
+from mcprig.core.templates import ENV, escaped, fill, references
 from mcprig.models.script import ModelScript
 
 SCRIPTED = "scripted"
@@ -28,6 +28,10 @@ class Provider(Struct, frozen=True):
     default_model: str | None = None
     priced_as: str | None = None
     other_apis: tuple[str, ...] = ()  # further APIs that an agent CLI may use
+
+    @property
+    def usual_url(self) -> str:
+        return os.environ.get(self.url_variable or "") or self.base_url or ""
 
 
 # Providers are detected in this order. docs/sources.md has where the default models were checked.
@@ -107,7 +111,32 @@ class ModelAccess(Struct, frozen=True, kw_only=True):
         return tuple(dict.fromkeys((self.api, *self.other_apis)))
 
 
+class ProviderSetup(Struct, frozen=True, kw_only=True):
+    """A provider's address, key and default model, as they were entered in the pages."""
+
+    provider: str
+    model: str
+    base_url: str | None = None
+    key: str | None = None
+
+    @property
+    def label(self) -> str:
+        return f"{self.provider}:{self.model}"
+
+    def apply_to(self, entry: ModelEntry) -> ModelEntry:
+        model, base_url, key = escaped([self.model, self.base_url, self.key])
+        return structs.replace(entry, model=entry.model or model, base_url=base_url, api_key=key)
+
+    def access(self) -> ModelAccess:
+        return _access_for(self.label, self.apply_to(ModelEntry(provider=self.provider)))
+
+
+SET_UP: dict[str, ProviderSetup] = {}  # by provider, for this process alone. The last one is the default
+
+
 def detected_model() -> str | None:
+    if SET_UP:
+        return next(reversed(SET_UP.values())).label
     by_key = (
         f"{name}:{provider.default_model}"
         for name, provider in PROVIDERS.items()
@@ -130,17 +159,23 @@ def access_for(label: str, entry: ModelEntry | None, overrides: ModelEntry | Non
     if entry is None:
         reason = f"no model is named, and none of {', '.join(KEY_VARIABLES[:4])} is set"
         return ModelAccess(label=label, setup_problem=reason)
-    if (provider := PROVIDERS.get(entry.provider)) is None:
-        raise UsageError(f"there is no provider {entry.provider!r}.{did_you_mean(entry.provider, PROVIDERS)}")
     entry = structs.replace(
         entry, **{name: getattr(overrides, name) for name in to_builtins(overrides or {})}
     )
+    if (setup := SET_UP.get(entry.provider)) and not (entry.base_url or entry.api_key):
+        entry = setup.apply_to(entry)
+    return _access_for(label, entry)
+
+
+def _access_for(label: str, entry: ModelEntry) -> ModelAccess:
+    if (provider := PROVIDERS.get(entry.provider)) is None:
+        raise UsageError(f"there is no provider {entry.provider!r}.{did_you_mean(entry.provider, PROVIDERS)}")
     variables = [name.removeprefix(ENV) for _, name in references(to_builtins(entry))]
     unset = [name for name in variables if not os.environ.get(name)]
     entry = fill(entry, lambda name: os.environ.get(name.removeprefix(ENV), ""))
     if not (model := entry.model or provider.default_model) and not unset:
         raise UsageError(f"{entry.provider} has no default model. Write {entry.provider}:MODEL.")
-    base_url = entry.base_url or os.environ.get(provider.url_variable or "") or provider.base_url or ""
+    base_url = entry.base_url or provider.usual_url
     has_custom_url = bool(provider.base_url) and base_url.rstrip("/") != provider.base_url
     # The provider's own key goes only to the provider, or where its own variable points.
     has_own_key = bool(provider.key) and not (entry.base_url and has_custom_url)

@@ -1,13 +1,11 @@
 """Resumes a run that was interrupted, killed or stopped by its budget."""
 
 from collections import Counter
-from collections.abc import Container
 
 from mcprig.core.errors import UsageError
-from mcprig.core.events import TrialFinished
 from mcprig.core.plan import Plan
 from mcprig.core.results import BAILED, TrialResult, Verdict
-from mcprig.engine.executor import ResumedRun
+from mcprig.engine.resumed import ResumedRun
 from mcprig.store.records import StoredRun
 
 
@@ -25,18 +23,8 @@ def completed_part(run: StoredRun, plan: Plan, digests: dict[str, str]) -> Resum
         raise UsageError("that run had other tests, models or runs. Give the same paths and flags again.")
     finished = Counter(trial.session for trial in run.trials if _has_run(trial.result))
     done = {session.id for session in plan.sessions if finished[session.id] == len(session.cases)}
-    resumed = resumed_from(run, done)
-    resumed.failures = {each.result.id: each for each in run.trials if each.result.verdict is Verdict.FAILED}
-    return resumed
+    return ResumedRun(run, done, runs_the_rest_again=True)
 
 
 def _has_run(result: TrialResult) -> bool:
     return result.verdict is not Verdict.ERROR and result.reason != BAILED
-
-
-def resumed_from(run: StoredRun, sessions: Container[str]) -> ResumedRun:
-    trials = (trial for trial in run.trials if trial.session in sessions)
-    events = [
-        TrialFinished(each.session, each.result, each.findings, [], touches=each.touches) for each in trials
-    ]
-    return ResumedRun(run.header.id, events)

@@ -7,7 +7,7 @@ from msgspec import Struct, structs
 from mcprig.core.evals import EvalOptions
 from mcprig.core.load import LoadSettings
 from mcprig.core.settings import RunSettings
-from mcprig.core.target import Server
+from mcprig.core.target import Server, ServerFlags
 from mcprig.planning.selection import TestSelection
 from mcprig.planning.servers import require_sandbox
 from mcprig.specs.source import SpecSource
@@ -44,6 +44,16 @@ class RunOptions(Struct, frozen=True, kw_only=True):
     runs_remotely: bool = False  # workers run it, so this machine needs no server and no API key
     sources: dict[str, SpecSource] = {}  # in place of these files
     test_ids: dict[str, list[str]] | None = None  # the ids of each file's tests to take
+
+
+class RunRequest(Struct):
+    """All that a command line of `run` asks for."""
+
+    paths: list[str]
+    options: RunOptions
+    server_flags: ServerFlags | None  # if it names a server
+    temporal: str | None
+    store: str | None
 
 
 def with_resumed_safeguards(options: RunOptions) -> RunOptions:

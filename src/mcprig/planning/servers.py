@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from msgspec import structs
 
 from mcprig.core.credentials import find_secrets, merged
-from mcprig.core.errors import UsageError
+from mcprig.core.errors import UnsetVariable, UsageError
 from mcprig.core.secrets import MASK, Redactor
 from mcprig.core.target import (
     PORT,
@@ -160,7 +160,8 @@ def from_environment(name: str, flag: str) -> str:
     if name not in os.environ:
         is_plain_name = re.fullmatch(r"[A-Z_][A-Z0-9_]*|\w{1,15}", name)  # otherwise it may be the secret
         shown = name if is_plain_name else "that name"
-        raise UsageError(f"{flag} takes a variable from the environment, and {shown} is not set")
+        problem = f"{flag} takes a variable from the environment, and {shown} is not set"
+        raise UnsetVariable(name if is_plain_name else "", problem)
     return os.environ[name]
 
 

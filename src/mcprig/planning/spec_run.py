@@ -20,7 +20,7 @@ from mcprig.core.steps import WorkbenchStep
 from mcprig.core.target import CODE_SUFFIXES, Command, Endpoint, Server, command_of
 from mcprig.core.text import count, some_of
 from mcprig.core.upstream import UpstreamMode
-from mcprig.engine.executor import ResumedRun
+from mcprig.engine.resumed import ResumedRun
 from mcprig.planning.chosen_tests import ChosenTests, choose_tests, failed_last_time
 from mcprig.planning.load import remote_notice, require_usable, session_of_tools, with_load
 from mcprig.planning.resume import completed_part

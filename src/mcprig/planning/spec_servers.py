@@ -8,7 +8,7 @@ import msgspec
 from msgspec import structs
 
 from mcprig.core.credentials import ReadableValueName, merged
-from mcprig.core.errors import UsageError
+from mcprig.core.errors import UnsetVariable, UsageError
 from mcprig.core.jsonvalue import as_words
 from mcprig.core.plan import TestCase
 from mcprig.core.steps import words_of
@@ -35,10 +35,11 @@ from mcprig.specs.syntax import AuthEntry
 def require_variables(spec: Spec, needed: Mapping[str, Place], known: Mapping[str, str]) -> dict[str, str]:
     """Raises if a needed variable is not set. Returns the secrets among their values."""
     if missing := [name for name in needed if name not in known]:
-        problem = f"the environment variable {missing[0]} is not set. Export it"
+        problem = f"the environment variable {missing[0]} is not set. Set it"
         if len(missing) > 1:
-            problem = f"the environment variables {', '.join(missing)} are not set. Export them"
-        raise spec.source.error(f"{problem} before the run.", needed[missing[0]])
+            problem = f"the environment variables {', '.join(missing)} are not set. Set them"
+        error = spec.source.error(f"{problem} before the run.", needed[missing[0]])
+        raise UnsetVariable(missing[0], error.message, error.file, error.line)
     return credentials_among((name, known[name]) for name in needed)
 
 

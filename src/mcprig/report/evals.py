@@ -4,7 +4,7 @@ from mcprig.core.eval_documents import Estimate, PairedResults, Rating, Review, 
 from mcprig.core.results import Verdict
 from mcprig.core.statistics import MIN_CHANGED_TESTS
 from mcprig.core.text import count, some_of
-from mcprig.report.console import Console, Span
+from mcprig.report.console import Console, Style
 from mcprig.report.figures import dollars, percent, tokens, usage_text
 from mcprig.report.findings import show_findings
 from mcprig.report.table import Row, show_table
@@ -16,6 +16,7 @@ _OUTCOME_TEXTS = {
     "noise": "within noise",
     "too-few": f"too few to tell: it takes {MIN_CHANGED_TESTS} tests that change",
 }
+_STYLES: dict[str, Style] = {"passed": "green", "failed": "red", "undecided": "yellow", "plain": "bold"}
 _MAX_CHANGED_TESTS = 40
 
 
@@ -57,7 +58,20 @@ def comparison_line(comparison: RunComparison) -> str:
         reasons.append(f"{count(len(faults), 'test')} now failed through no fault of the model: {faults[0]}")
     elif not reasons or overall.outcome == "worse":
         reasons.append(pairing_line(overall))
+    if comparison.steep_falls:
+        reasons.append(f"but {some_of(comparison.steep_falls, 3)} fell by more than chance explains")
     return "; ".join(reasons)
+
+
+def comparison_verdict(comparison: RunComparison) -> tuple[str, str]:
+    """Its words, and the status whose colour they get. They are not green while a test has fallen."""
+    if comparison.verdict is not Verdict.PASSED:
+        return (
+            ("regression", "failed") if comparison.verdict is Verdict.FAILED else ("no verdict", "undecided")
+        )
+    if comparison.overall.outcome == "better":
+        return "better", "passed"
+    return "no regression shown", "plain" if comparison.overall.lost else "passed"
 
 
 def show_comparison(console: Console, comparison: RunComparison) -> None:
@@ -77,14 +91,8 @@ def show_comparison(console: Console, comparison: RunComparison) -> None:
         console.line((f"Left out, with no verdict on one side: {count(overall.unpaired, 'test')}.", "dim"))
     if comparison.unmatched:
         console.line((f"Left out, since only one run has them: {', '.join(comparison.unmatched)}.", "yellow"))
-    is_gain = comparison.verdict is Verdict.PASSED and overall.outcome == "better"
-    headline: dict[Verdict, Span] = {
-        Verdict.FAILED: ("REGRESSION", "red"),
-        Verdict.PASSED: ("BETTER" if is_gain else "NO REGRESSION SHOWN", "green"),
-    }
-    console.line(
-        headline.get(comparison.verdict, ("NO VERDICT", "yellow")), "  ", comparison_line(comparison)
-    )
+    words, status = comparison_verdict(comparison)
+    console.line((words.upper(), _STYLES[status]), "  ", comparison_line(comparison))
 
 
 def show_review(console: Console, review: Review) -> None:

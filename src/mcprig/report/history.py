@@ -9,6 +9,7 @@ from mcprig.report.findings import show_findings
 from mcprig.report.terminal import STYLES
 from mcprig.report.trace import show_trace_entry
 from mcprig.report.trial import show_trial_report
+from mcprig.report.wording import trial_word
 
 
 def show_runs(console: Console, listed: RunList) -> None:
@@ -16,18 +17,18 @@ def show_runs(console: Console, listed: RunList) -> None:
         console.line("No run is stored here.")
     for run in listed.runs:
         when = datetime.fromisoformat(run.started).astimezone().strftime("%b %d %H:%M")
-        score = f"{run.summary.passed}/{run.summary.total - run.summary.skipped}" if run.summary else ""
-        score = "" if run.command == "load" else score  # its tests do not decide it alone
-        style = STYLES.get(run.verdict, "yellow") if run.verdict else "yellow"
-        mark: Span = ((run.verdict or "unfinished").ljust(13), style)
-        label = clip(run.label, max(20, console.width - 70))
+        summary = run.summary
+        score = f"{summary.passed}/{summary.total + summary.not_run - summary.skipped}" if summary else ""
+        score = "" if run.command in ("load", "fuzz") else score  # its trials do not say how much was tried
+        mark: Span = (run.status.ljust(13), STYLES.get(run.status, "yellow"))
+        label = clip("(judged again) " * bool(run.regrades) + run.label, max(20, console.width - 70))
         console.line(run.id, "  ", (when, "dim"), "  ", mark, f"{score:10} {run.command:6} ", label)
 
 
 def show_trial(console: Console, detail: TrialDetail, verbose: bool) -> None:
     result = detail.result
     console.line(
-        (result.verdict, STYLES.get(result.verdict, "yellow")),
+        (trial_word(result), STYLES.get(result.verdict, "yellow")),
         "  ",
         (result.id, "bold"),
         (f"  {seconds(result.duration_ms / 1000)}", "dim"),

@@ -2,12 +2,48 @@
 
 from markupsafe import Markup
 
-from mcprig.core.results import Report
-from mcprig.core.scores import Grid
+from mcprig.core.counts import Costs, Counts
+from mcprig.core.documents import ReportEvidence
+from mcprig.core.results import Report, TrialResult, TrialStatus
+from mcprig.core.scores import Column, Grid, column_of
+from mcprig.report.notes import caveats
 from mcprig.report.templating import environment, style_sheet
+from mcprig.report.wording import by_trial, notable_findings
+
+_WORST_FIRST = [TrialStatus.FAILED, TrialStatus.UNDECIDED, TrialStatus.STOPPED, TrialStatus.RUNNING]
 
 
-def html(report: Report, label: str) -> str:
+def html(report: Report, label: str, evidence: ReportEvidence) -> str:
+    problems = [each for each in report.results if each.status in _WORST_FIRST]
+    problems.sort(key=lambda result: _WORST_FIRST.index(result.status))
+    others = [each for each in report.results if each.status not in _WORST_FIRST]
+    first_in_cell: dict[tuple[str, Column], TrialResult] = {}
+    for result in (*problems, *others):
+        first_in_cell.setdefault((result.case, column_of(result)), result)
+    # A test's findings are with its trial. Those of probes are about the server, and come first.
+    is_by_trial = report.command not in ("check", "fuzz", "load")
+    shown_in_trials = {result.id for result in problems} if is_by_trial else set()
     page = environment().get_template("report.html")
-    grid, css = Grid(report.results), Markup(style_sheet())
-    return page.render(report=report, label=label, grid=grid, css=css) + "\n"
+    values = {
+        "report": report,
+        "label": label,
+        "css": Markup(style_sheet()),
+        "counts": Counts.of(report),
+        "costs": Costs.of(report.results),
+        "notes": caveats(report),
+        "grid": Grid.of(report),
+        "first_in_cell": first_in_cell,
+        "problems": problems,
+        "others": others,
+        "is_by_trial": is_by_trial,
+        "findings": [
+            each
+            for each in notable_findings(report)
+            if not (each.trials and shown_in_trials.issuperset(each.trials))
+        ],
+        "findings_by_trial": by_trial(report),
+        "results": {result.id: result for result in report.results},
+        "anchors": {result.id: f"#trial-{number}" for number, result in enumerate(report.results, 1)},
+        "evidence": evidence,
+    }
+    return page.render(values) + "\n"

@@ -6,8 +6,9 @@ from msgspec import structs
 
 from mcprig.core.finding import Level
 from mcprig.core.load import LoadSummary
-from mcprig.core.results import Report, TrialResult, Verdict
-from mcprig.core.text import printable
+from mcprig.core.results import Report, RunState, TrialResult, Verdict
+from mcprig.core.scores import title_of
+from mcprig.core.text import count, printable
 from mcprig.report.wording import as_plain_text, by_trial, request_lines, trial_name
 
 _TAGS = {
@@ -90,6 +91,15 @@ def junit(report: Report, label: str) -> str:
             )
         if output := "\n".join(filter(None, ["" if tag else text, *request_lines(result)])):
             element(case, "system-out", output)
+    for test in report.not_run:
+        group, model = (
+            test.file or label,
+            f" [{title_of((test.agent, test.model or ''))}]" if test.agent else "",
+        )
+        case = element(suite_for(group), "testcase", name=test.name + model, classname=group, time="0")
+        element(
+            case, "skipped", message=f"{count(test.trials, 'trial')} not run, since the run was cut short"
+        )
     # A finding that fails the run without failing a trial gets a test case, or CI would show green.
     for finding in report.findings:
         if not (finding.trials or finding.suppressed) and finding.level is Level.ERROR:
@@ -107,7 +117,7 @@ def _figures_of(load: LoadSummary) -> dict[str, float]:
 
 
 def _why_undecided(report: Report) -> str:
-    if report.interrupted:
+    if report.state is not RunState.ENDED:
         return "it was interrupted"
     return "; ".join(report.notes) or "it has no verdict" if report.summary.passed else "nothing was tested"
 

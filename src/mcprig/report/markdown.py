@@ -2,20 +2,22 @@
 
 import re
 
+from mcprig.core.counts import Costs, Counts
 from mcprig.core.load import LoadSummary
 from mcprig.core.results import Report, Verdict
-from mcprig.core.scores import Grid, GridCell, title_of
+from mcprig.core.scores import Grid, title_of
 from mcprig.core.text import printable
-from mcprig.report.figures import cell_status, cell_text, score_rows
+from mcprig.report.figures import cell_status, cell_text, cost_line, score_rows
 from mcprig.report.load import HEADINGS, load_facts, load_rows
+from mcprig.report.notes import caveats, how_to_read_a_trial
 from mcprig.report.wording import (
-    caveats,
     details,
     headline,
     location_of,
     notable_findings,
     nothing_untouched,
     summary_line,
+    trial_word,
     untouched_lines,
 )
 
@@ -35,25 +37,42 @@ def _code_block(text: str, language: str = "") -> str:
     return f"{fence}{language}\n{printable(text)}\n{fence}"
 
 
-def scorecard(report: Report) -> str:
-    grid = Grid(report.results)
+def scorecard(report: Report, label: str) -> str:
+    """The verdict, the counts and the grid. A run with no model has no grid, and gets its whole report."""
+    if not report.models:
+        return markdown(report, label)
+    return "\n\n".join([*_heading(report, label)[1:], *_notes(report), *_grid(report)]) + "\n"
+
+
+def _grid(report: Report, max_rows: int | None = None) -> list[str]:
+    grid = Grid.of(report)
+    titles = grid.titles()
+    if max_rows is not None and len(titles) > max_rows:
+        titles = {case: titles[case] for case in sorted(titles, key=grid.has_only_passes)[:max_rows]}
     rows = [
         ["Test", *(escape_markdown(title_of(column)) for column in grid.columns)],
         ["---"] * (len(grid.columns) + 1),
     ]
     rows += (
-        [escape_markdown(name), *(_cell(cells.get(case)) for cells in grid.columns.values())]
-        for case, name in grid.names.items()
+        [escape_markdown(title), *(_cell(cells.get(case)) for cells in grid.columns.values())]
+        for case, title in titles.items()
     )
+    if hidden := len(grid.names) - len(titles):
+        rows.append([f"and {hidden:,} more", *[""] * len(grid.columns)])
     rows += (
-        [f"**{name}**", *map(escape_markdown, values)] for name, values in score_rows(report.models).items()
+        [f"**{name}**", *map(escape_markdown, values)] for name, values in score_rows(report.scores).items()
     )
-    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    table = "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    return [table, escape_markdown(cost_line(Costs.of(report.results), bool(report.regrades)))]
 
 
-def _cell(cell: GridCell | None) -> str:
-    mark = f"{_MARKS.get(cell_status(cell), '⚠️')} " if cell and cell.decided else ""
-    return mark + cell_text(cell)
+def _cell(cell: Counts | None) -> str:
+    return f"{_MARKS.get(cell_status(cell), '⚠️')} {cell_text(cell)}" if cell else "-"
+
+
+def _notes(report: Report, limit: int | None = None) -> list[str]:
+    notes = "\n".join(f"- ⚠️ {escape_markdown(note)}" for note in caveats(report)[:limit])
+    return [notes] if notes else []
 
 
 def _load(load: LoadSummary, max_rows: int) -> list[str]:
@@ -79,17 +98,15 @@ def markdown_within(report: Report, label: str, max_bytes: int) -> str:
 def _heading(report: Report, label: str) -> list[str]:
     return [
         f"<!-- mcprig report, format {report.format} -->",
-        f"### {_MARKS.get(report.verdict, '⚠️')} mcprig {report.command}: {headline(report)}",
+        f"### {_MARKS.get(report.status, '⚠️')} mcprig {report.command}: {headline(report)}",
         f"{escape_markdown(label)} · {summary_line(report)}",
     ]
 
 
 def markdown(report: Report, label: str, max_findings: int = _MAX_FINDINGS, max_rows: int = _MAX_ROWS) -> str:
-    parts = _heading(report, label)
-    if notes := caveats(report)[:max_findings]:
-        parts.append("\n".join(f"- ⚠️ {escape_markdown(note)}" for note in notes))
+    parts = [*_heading(report, label), *_notes(report, max_findings)]
     if report.models:
-        parts.append(scorecard(report))
+        parts += [*_grid(report, max_rows), *map(escape_markdown, how_to_read_a_trial(report))]
     if report.load:
         parts += _load(report.load, max_rows)
     findings = notable_findings(report)
@@ -121,7 +138,7 @@ def markdown(report: Report, label: str, max_findings: int = _MAX_FINDINGS, max_
     ]
     results = sorted(report.results, key=lambda result: result.verdict in (Verdict.PASSED, Verdict.SKIPPED))
     rows = (
-        f"| {each.verdict} | {escape_markdown(each.id)} | {escape_markdown(each.reason or '')} |"
+        f"| {trial_word(each)} | {escape_markdown(each.id)} | {escape_markdown(each.reason or '')} |"
         for each in results[:max_rows]
     )
     shown = f"{min(len(results), max_rows):,} of {len(results):,} results"

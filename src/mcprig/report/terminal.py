@@ -1,31 +1,25 @@
 """A run's report, for a terminal."""
 
-import shlex
-from collections import Counter
-
 from mcprig.core.catalog import Identity
 from mcprig.core.evals import NO_MODEL
 from mcprig.core.load import LoadSummary
-from mcprig.core.results import Report, Verdict
+from mcprig.core.results import Report, TrialStatus, Verdict
 from mcprig.core.text import clip, count, some_of
-from mcprig.core.transcript import DID_NOT_RUN, UI_NOT_TESTED
 from mcprig.report.console import Console, Span, Style
 from mcprig.report.findings import show_findings
 from mcprig.report.load import HEADINGS, load_facts, load_rows
+from mcprig.report.notes import how_to_read_a_trial, result_notes
 from mcprig.report.table import show_table
 from mcprig.report.wording import (
-    baseline_notes,
     headline,
-    load_notes,
-    only_errors_notes,
     request_lines,
     summary_line,
     trial_name,
+    trial_word,
     untouched_lines,
-    upstream_notes,
 )
 
-STYLES: dict[Verdict, Style] = {Verdict.PASSED: "green", Verdict.FAILED: "red", Verdict.SKIPPED: "dim"}
+STYLES: dict[str, Style] = {Verdict.PASSED: "green", Verdict.FAILED: "red", Verdict.SKIPPED: "dim"}
 _MAX_WEAK_TESTS = 30
 
 
@@ -54,8 +48,11 @@ def show_report(console: Console, report: Report, label: str, *, verbose: bool) 
     if report.load:
         _show_load(console, report.load)
     console.line()
-    style: Style = "yellow" if report.interrupted else STYLES.get(report.verdict, "yellow")
-    console.line((headline(report), style), "  ", summary_line(report))
+    console.line((headline(report), STYLES.get(report.status, "yellow")), "  ", summary_line(report))
+    if report.usage:
+        from mcprig.report.grid import show_cost
+
+        show_cost(console, report)
     for note in _footnotes(report):
         console.paragraph(note, style="dim")
 
@@ -73,7 +70,7 @@ def _show_trials(console: Console, report: Report) -> None:
     console.line()
     for result in report.results:
         reason = f"  {result.reason}" if result.reason else ""
-        mark: Span = (result.verdict.ljust(13), STYLES.get(result.verdict, "yellow"))
+        mark: Span = (trial_word(result).ljust(13), STYLES.get(result.verdict, "yellow"))
         location = f"{result.file}:{result.line}" if result.line else result.protocol or ""
         console.line("  ", mark, (f"{location:10}  ", "dim"), trial_name(result), (reason, "dim"))
         for line in request_lines(result):
@@ -84,13 +81,14 @@ def _show_undecided(console: Console, report: Report) -> None:
     """Shows the trials that have no verdict, unless a finding explains them."""
     explained = {finding.message for finding in report.findings if not finding.suppressed}
     explained |= {other.message for finding in report.findings for other in finding.also}
-    names: dict[str, list[str]] = {}
+    names: dict[tuple[str, str], list[str]] = {}
     for result in report.results:
         if result.verdict in (Verdict.ERROR, Verdict.INCONCLUSIVE) and result.reason not in explained:
-            names.setdefault(result.reason or "", []).append(trial_name(result))
-    for reason, (first, *others) in names.items():
+            word: str = "no verdict" if result.status is TrialStatus.UNDECIDED else result.status
+            names.setdefault((word, result.reason or ""), []).append(trial_name(result))
+    for (word, reason), (first, *others) in names.items():
         console.line()
-        console.line(("no verdict", "yellow"), "  ", first, f" and {len(others):,} more" if others else "")
+        console.line((word, "yellow"), "  ", first, f" and {len(others):,} more" if others else "")
         console.paragraph(reason, 2)
 
 
@@ -118,37 +116,11 @@ def _show_mutations(console: Console, report: Report, verbose: bool) -> None:
 
 def _footnotes(report: Report) -> list[str]:
     if report.command == "load":
-        return [*load_notes(report), *upstream_notes(report)]
+        return result_notes(report)
     notes = untouched_lines(report, 8)
+    if report.fuzzing:  # which is about tools alone
+        notes = notes[: bool(report.coverage.tools.unused)]
+    notes += result_notes(report)
     if screenshot := next((result.files[0] for result in report.results if result.files), None):
         notes.append(f"Screenshots are in {screenshot.rsplit('/', 2)[0]}")
-    if untested := sum(result.reason == UI_NOT_TESTED for result in report.results):
-        notes.append(
-            f"The UI was not tested in {count(untested, 'passing trial')}. --agents inspector shows it."
-        )
-    passes = (result for result in report.results if result.verdict is Verdict.PASSED)
-    if dry_runs := sum((result.reason or "").endswith(DID_NOT_RUN) for result in passes):
-        notes.append(
-            f"In {count(dry_runs, 'passing trial')} a call did not really run. --allow-tool NAME or --tools "
-            "run lets it."
-        )
-    if report.regrades:
-        changed = sum(result.earlier_verdict not in (None, result.verdict) for result in report.results)
-        notes.append(f"Judged again: {count(changed, 'verdict')} changed since run {report.regrades}.")
-    failures = (each for each in report.results if each.agent and each.verdict is Verdict.FAILED)
-    if failed := next(failures, None):
-        notes.append(f"To read a trial: mcprig show {report.run} {shlex.quote(failed.id.partition('::')[2])}")
-    if report.command not in ("check", "fuzz"):
-        return [*notes, *baseline_notes(report), *upstream_notes(report)]
-    tools = report.coverage.tools
-    unused = {f"{verb} {name}" for name in tools.unused for verb in ("call", "fuzz")}
-    reasons = {result.name: result.reason for result in report.results if result.name in unused}
-    if report.fuzzing:
-        notes = [*notes[: bool(tools.unused)], *filter(None, [report.fuzzing.saved])]
-    if reasons:
-        why = "; ".join(f"{times:,} ({reason})" for reason, times in Counter(reasons.values()).items())
-        may_allow = "readOnlyHint" in why or "--tools" in why
-        notes.insert(
-            1, f"Not called: {why}." + may_allow * " To call more, add --allow-tool NAME or --tools run."
-        )
-    return [*notes, *only_errors_notes(report), *upstream_notes(report)]
+    return notes + how_to_read_a_trial(report)

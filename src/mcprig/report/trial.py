@@ -64,7 +64,7 @@ def _header_row(*names: str) -> Row:
 def _show_judgement(console: Console, judgement: Judgement, is_latest: bool) -> None:
     _heading(console, f"{'Judged' if is_latest else 'Judged earlier'} by {judgement.model}")
     if judgement.unusable:
-        console.paragraph(f"Its reply is no verdict: {judgement.unusable}", 2)
+        console.paragraph(f"No verdict: {judgement.unusable}", 2)
     if judgement.seen:
         console.paragraph(judgement.seen, 2, "It saw: ")
     for score in judgement.scores:

@@ -2,39 +2,26 @@
 
 from collections import Counter
 
+from mcprig.core.counts import Counts
 from mcprig.core.finding import Finding, Level
-from mcprig.core.results import Report, TrialResult, Verdict
+from mcprig.core.results import Report, TrialResult, TrialStatus, Verdict
 from mcprig.core.text import count, quote, seconds, some_of
-from mcprig.report.load import bottleneck_notes, load_line
+from mcprig.report.figures import counts_text, word_for
+from mcprig.report.load import load_line
 
 
 def headline(report: Report) -> str:
-    if report.interrupted:
-        return "INTERRUPTED"
-    return report.verdict.upper() if report.verdict in (Verdict.PASSED, Verdict.FAILED) else "NO VERDICT"
+    return word_for(report.status).upper()
 
 
 def summary_line(report: Report) -> str:
-    summary, tools = report.summary, report.coverage.tools
+    tools = report.coverage.tools
     levels = Counter(finding.level for finding in report.findings if not finding.suppressed)
     shown = (Level.ERROR, Level.WARNING) if report.command in ("check", "fuzz") else (Level.WARNING,)
     findings = [count(levels[level], level) for level in shown if levels[level]]
     if report.suppressed:
         findings.append(f"{report.suppressed:,} accepted")
-    if report.fuzzing:
-        trials = f"{count(report.fuzzing.calls, 'call')}, seed {report.fuzzing.seed}"
-    elif report.load:
-        trials = load_line(report.load, report.verdict is Verdict.PASSED)
-    elif report.command == "check":
-        trials = f"{summary.passed:,} of {count(summary.total - summary.skipped, 'trial')} passed"
-    else:
-        counts = {
-            "failed": summary.failed,
-            "passed": summary.passed,
-            "undecided": summary.error + summary.inconclusive,
-            "skipped": summary.skipped,
-        }
-        trials = ", ".join(f"{number:,} {word}" for word, number in counts.items() if number) or "no tests"
+    trials = work_done(report, Counts.of(report))
     if report.min_pass is not None:
         trials += f", where {report.min_pass * 100:g}% must pass"
         if any(not each.agent and each.score is None for each in report.results):
@@ -45,7 +32,24 @@ def summary_line(report: Report) -> str:
         else ""
     )
     parts = [", ".join(findings), trials] if Level.ERROR in shown else [trials, ", ".join(findings)]
-    return " · ".join(filter(None, [*parts, called, seconds(report.duration_ms / 1000)]))
+    duration = seconds(report.duration_ms / 1000) if report.duration_ms else ""
+    return " · ".join(filter(None, [*parts, called, duration]))
+
+
+def work_done(report: Report, counts: Counts) -> str:
+    """It needs none of the report's results."""
+    if report.fuzzing:
+        return f"{count(report.fuzzing.calls, 'call')}, seed {report.fuzzing.seed}"
+    if report.load:
+        return load_line(report.load, report.verdict is Verdict.PASSED)
+    if report.command == "check":
+        return f"{counts.passed:,} of {count(counts.total - counts.skipped, 'trial')} passed"
+    return counts_text(counts) or "no tests"
+
+
+def trial_word(result: TrialResult) -> str:
+    """Its verdict, unless it was stopped or still runs."""
+    return result.verdict if result.status is TrialStatus.UNDECIDED else result.status
 
 
 def trial_name(result: TrialResult) -> str:
@@ -74,65 +78,12 @@ def nothing_untouched(report: Report) -> str:
     return "Nothing that the server lists is untouched."
 
 
-def only_errors_notes(report: Report) -> list[str]:
-    failing = report.coverage.tools.only_errors
-    if not failing or report.command not in ("check", "fuzz"):  # a test may expect the error
-        return []
-    return [f"{count(failing, 'tool')} gave only errors, so no successful result was checked."]
-
-
-def caveats(report: Report) -> list[str]:
-    """What a report's reader must know beside the verdict, since they do not see the terminal's warnings."""
-    return [*only_errors_notes(report), *load_notes(report), *upstream_notes(report), *report.notes]
-
-
-def load_notes(report: Report) -> list[str]:
-    """Names the tests that had no part in a load, and says what else its verdict does not."""
-    names: dict[str, dict[str, None]] = {}
-    for result in report.results if report.command == "load" else ():
-        if result.verdict is Verdict.SKIPPED:
-            names.setdefault(result.reason or "", {})[result.name] = None
-    notes = [f"Left out: {some_of(list(own), 10)} ({reason})." for reason, own in names.items()]
-    if report.load and report.load.errors and report.verdict is Verdict.PASSED:
-        notes.insert(0, "Its findings of failed calls do not fail it, since --max-errors allows that many.")
-    return notes + bottleneck_notes(report.load)
-
-
-def upstream_notes(report: Report) -> list[str]:
-    if (upstream := report.upstream) is None:
-        return []
-    ran = report.coverage.tools.used
-    notes = [
-        f"Upstream {upstream.mode}: {count(ran, 'tool')} ran, and {len(upstream.tools):,} made a request."
-    ]
-    if not upstream.sandboxed:
-        notes[0] += (
-            " Outside the sandbox the cut is not guaranteed: a client that ignores proxies may reach its API."
-        )
-    if upstream.unanswered:
-        advice = " Stubs or --openapi FILE would answer." * (report.command not in ("run", "load"))
-        notes.append(f"Answered with a 503: {some_of(upstream.unanswered, 3)}.{advice}")
-    lists = {
-        "Not intercepted": upstream.not_intercepted,
-        "Left out": upstream.left_out,
-        "Not set, so made up": upstream.made_up_variables,
-    }
-    return notes + [f"{label}: {some_of(names)}." for label, names in lists.items() if names]
-
-
 def request_lines(result: TrialResult) -> list[str]:
     """What the server sent to its API during a trial."""
     if (upstream := result.upstream) is None:
         return []
     lines = [f"{each.request} got {each.answer} ({each.source})" for each in upstream.requests]
     return lines + [f"and {upstream.count - len(lines):,} more"] * (upstream.count > len(lines))
-
-
-def baseline_notes(report: Report) -> list[str]:
-    """A test that wrote its baseline has passed without comparing anything."""
-    if written := sum((result.reason or "").endswith(" written") for result in report.results):
-        return [f"New baselines were written for {count(written, 'test')}. Read them, and commit them."]
-    return []
 
 
 def location_of(finding: Finding) -> str:

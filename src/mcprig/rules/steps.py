@@ -69,7 +69,7 @@ AGENT_ANSWERS = step_rule(
     "agent-answers",
     AGENT,
     "The agent comes to an answer before its turns run out.",
-    "Look for a loop with `mcprig show`. If the task takes longer, raise --max-turns.",
+    "Look for a loop in the trial's conversation. If the task takes longer, raise --max-turns.",
 )
 MODEL_ANSWERS = step_rule(
     "model-answers", ENVIRONMENT, "The model can be reached, and replies.", "Check the model's name and key."

@@ -19,7 +19,8 @@ from mcprig.core.target import ServerFlags
 from mcprig.core.text import last_lines
 from mcprig.core.upstream_evidence import UPSTREAM
 from mcprig.core.workspaces import CamelStruct
-from mcprig.report.wording import as_plain_text, notable_findings, summary_line, upstream_notes
+from mcprig.report.notes import caveats
+from mcprig.report.wording import as_plain_text, notable_findings, summary_line
 from mcprig.serve.connection import RunInput, ServerInput, open_with_spec
 from mcprig.serve.summaries import ResultSummary
 from mcprig.serve.tool import BENCH, ToolCallContext, about, as_data, tool, without_keys
@@ -132,7 +133,7 @@ def summarize_report(report: Report) -> tuple[ResultSummary, CheckOutput]:
         findings=compact_findings(findings),
         undecided=[f"{each.name}: {each.reason}" for each in undecided],
         tools_not_called=report.coverage.tools.unused,
-        notes=[*report.notes, *upstream_notes(report)],
+        notes=caveats(report),
     )
 
 

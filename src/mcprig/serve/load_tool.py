@@ -12,7 +12,8 @@ from mcprig.core.results import Verdict
 from mcprig.core.workspaces import CamelStruct
 from mcprig.planning.run_options import RunOptions
 from mcprig.planning.selection import TestSelection
-from mcprig.report.wording import caveats, notable_findings, summary_line
+from mcprig.report.notes import caveats
+from mcprig.report.wording import notable_findings, summary_line
 from mcprig.serve.bench_tools import Findings, compact_findings, leading_cause
 from mcprig.serve.connection import RunInput
 from mcprig.serve.spec_tools import read_given_spec, server_for

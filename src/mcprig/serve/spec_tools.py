@@ -22,7 +22,8 @@ from mcprig.core.workspaces import CamelStruct
 from mcprig.models.providers import detected_model
 from mcprig.planning.run_options import RunOptions
 from mcprig.planning.selection import TestSelection
-from mcprig.report.wording import baseline_notes, notable_findings, upstream_notes
+from mcprig.report.notes import caveats
+from mcprig.report.wording import notable_findings
 from mcprig.serve.bench_tools import Findings, compact_findings, leading_cause, no_server_error
 from mcprig.serve.connection import RunInput, ServerInput, open_server, open_with_spec
 from mcprig.serve.summaries import ResultSummary
@@ -165,7 +166,7 @@ async def run_spec(context: ToolCallContext, params: RunSpecInput) -> tuple[Resu
         run = WorkbenchRun(spec.suite.file, options)
         report, result = await run.execute_with_json(context.listen, context.stop)
     failures = [_as_failure(test) for test in result["tests"] if test["status"] in ("failed", "error")]
-    notes = [*report.notes, *baseline_notes(report), *upstream_notes(report)]
+    notes = caveats(report)
     detail = leading_cause(report) or next(iter(notes), None)
     failed = min(report.summary.failed, len(failures))
     counts = {"passed": result["passed"], "failed": failed, "skipped": result["skipped"]}

@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping
 from functools import cached_property
 from pathlib import Path
 
-from mcprig.core.errors import UsageError
+from mcprig.core.errors import UnsetVariable, UsageError
 from mcprig.specs.files import read_env_file, read_text, user_path
 from mcprig.specs.hosts import ConfigFile, HostKind
 
@@ -68,8 +68,8 @@ class VariableExpander:
         if default is not None:
             value = value or default
         if value is None:
-            raise UsageError(
-                f"the server needs the environment variable {name}, which is not set", str(self._file)
+            raise UnsetVariable(
+                name, f"the server needs the environment variable {name}, which is not set", str(self._file)
             )
         self.used.append((name, value))
         return value

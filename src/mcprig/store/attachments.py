@@ -21,6 +21,14 @@ def attach(project: Path, run: str, result: TrialResult, attachment: Attachment)
     result.files = tuple(dict.fromkeys((*result.files, path.as_posix())))
 
 
+def attachments_of(run: str, result: TrialResult) -> list[Path]:
+    """Those that are still kept. A history is only data, so no path in it is followed out of its run."""
+    folder = files_of(run).resolve()
+    return [
+        path for path in map(Path, result.files) if path.resolve().is_relative_to(folder) and path.is_file()
+    ]
+
+
 def copy_files(old: str, new: str, results: Iterable[TrialResult]) -> None:
     if files_of(old).is_dir():
         shutil.copytree(files_of(old), files_of(new), dirs_exist_ok=True)

@@ -10,8 +10,9 @@ import msgspec
 
 from mcprig.core.errors import UsageError
 from mcprig.core.jsonvalue import JsonObject
+from mcprig.core.outline import RunOutline
 from mcprig.store.database import Database
-from mcprig.store.records import RunHeader, RunOutline, StoredRun, StoredTrial
+from mcprig.store.records import RunHeader, StoredRun, StoredTrial
 
 # A row for each trial would cost more than running it, so a row holds a batch of them.
 _NUMBER = "number INTEGER PRIMARY KEY AUTOINCREMENT"
@@ -59,15 +60,23 @@ class History(Database):
         self, header: RunHeader, trials: list[StoredTrial], failed: Iterable[str], fixed: Iterable[str]
     ) -> None:
         with self._transaction():
-            self._db.execute(
-                "INSERT INTO batches (run, trials) VALUES (?, ?)", (header.id, msgspec.msgpack.encode(trials))
-            )
+            self._add_batch(header, trials)
             self._db.executemany(
                 "INSERT OR IGNORE INTO failing VALUES (?, ?)", ((header.folder, name) for name in failed)
             )
             self._db.executemany(
                 "DELETE FROM failing WHERE folder = ? AND name = ?", ((header.folder, name) for name in fixed)
             )
+
+    def replace_batch(self, header: RunHeader, old: int | None, trials: list[StoredTrial]) -> int | None:
+        """For the trials under way. Even an empty batch is stored, so that the index sees a change."""
+        with self._transaction():
+            self._db.execute("DELETE FROM batches WHERE number = ?", (old,))
+            return self._add_batch(header, trials)
+
+    def _add_batch(self, header: RunHeader, trials: list[StoredTrial]) -> int | None:
+        query = "INSERT INTO batches (run, trials) VALUES (?, ?)"
+        return self._db.execute(query, (header.id, msgspec.msgpack.encode(trials))).lastrowid
 
     def finish(self, header: RunHeader, tools: JsonObject) -> None:
         encode = msgspec.json.encode
@@ -89,9 +98,10 @@ class History(Database):
         trials = [
             trial for (batch,) in batches for trial in msgspec.msgpack.decode(batch, type=list[StoredTrial])
         ]
-        # After a resume, the later result counts.
+        # A trial is also stored while it runs, and again after a resume. The later result counts.
         if len({trial.result.id for trial in trials}) < len(trials):
             trials = list({trial.result.id: trial for trial in trials}.values())
+        header.mark_under_way(trial.result for trial in trials)
         row = self._db.execute("SELECT tools, outline FROM runs WHERE id = ?", (header.id,)).fetchone()
         if row is None:
             raise UsageError(f"the run {header.id} has just been pruned")

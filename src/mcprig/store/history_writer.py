@@ -8,19 +8,18 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from msgspec import structs
-
 from mcprig.core.app_evidence import Attachment
 from mcprig.core.catalog import ListKind
 from mcprig.core.errors import UsageError
 from mcprig.core.events import Event, Listener, RunFinished, RunStarted, TrialFinished, TrialStarted
 from mcprig.core.evidence import Listing, RemoteEvidence
 from mcprig.core.jsonvalue import JsonObject
-from mcprig.core.results import BAILED, EXPECTED_FAILURE, Verdict
+from mcprig.core.outline import RunOutline
+from mcprig.core.results import BAILED, EXPECTED_FAILURE, KILLED, STOPPED, Verdict
 from mcprig.core.secrets import Redactor
 from mcprig.store.attachments import attach
 from mcprig.store.history import STORAGE_ERRORS, History, home
-from mcprig.store.records import JobAddress, RunHeader, RunOutline, StoredTrial, outline_of, stored
+from mcprig.store.records import JobAddress, RunHeader, StoredRun, StoredTrial, stored
 
 _BATCH_SECONDS = 0.1
 
@@ -36,6 +35,7 @@ class HistoryWriter:
         self._header: RunHeader
         self._batch: list[StoredTrial] = []
         self._timer: asyncio.TimerHandle | None = None
+        self._under_way_batch: int | None = None
         self._failing: set[str] = set()
         self._tools: JsonObject = {}
         self.warning: str | None = None
@@ -43,6 +43,7 @@ class HistoryWriter:
         self.specs: dict[str, str] = {}
         self.job: JobAddress | None = None
         self.is_experiment = False
+        self.resumes: StoredRun | None = None
         self.listener: Listener | None = None  # is given a trial only once it is stored
         self._waiting_events: list[Event] = []
 
@@ -75,7 +76,8 @@ class HistoryWriter:
         elif type(event) is RunStarted:
             self._header = RunHeader(
                 id=event.run,
-                started=time.time(),
+                started=self.resumes.header.started if self.resumes else time.time(),
+                resumed=time.time() if self.resumes else None,
                 command=self._command,
                 label=self._label,
                 folder=str(self._folder),
@@ -90,13 +92,28 @@ class HistoryWriter:
                 job=self.job,
                 is_experiment=self.is_experiment,
             )
-            self._try(partial(self._begin, outline_of(event.plan, self._redactor)))
+            self._try(partial(self._begin, RunOutline.of(event.plan, self._redactor)))
         elif type(event) is RunFinished:
-            self._header.report = structs.replace(
-                event.report, results=[], findings=[f for f in event.report.findings if not f.trials]
-            )
-            self.commit()
+            self._header.set_report(event.report)
+            self.keep_under_way([])
             self._try(self._finish)
+
+    def keep_under_way(self, trials: list[TrialFinished]) -> None:
+        """Stores the trials that have not ended, in place of the last such, so that a kill leaves them."""
+        self.commit()  # some of the last such may have ended
+        self._try(partial(self._replace_under_way, trials))
+
+    def break_off(self, reason: str) -> None:
+        """For a run that ends with no report."""
+        self.commit()
+        if self._history and not self._header.report:
+            self._header.breakdown = self._redactor.text(reason)
+            self._try(self._finish)
+
+    def _replace_under_way(self, trials: list[TrialFinished]) -> None:
+        if self._history and (trials or self._under_way_batch):
+            batch = [stored(trial, self._redactor) for trial in trials]
+            self._under_way_batch = self._history.replace_batch(self._header, self._under_way_batch, batch)
 
     def stop_requests(self) -> list[str]:
         with suppress(*STORAGE_ERRORS):
@@ -107,6 +124,11 @@ class HistoryWriter:
         self._history = History(self._folder)
         self._history.begin(self._header, outline)
         self._failing = self._history.failing(self._header.folder)
+        earlier = self.resumes.trials if self.resumes else []
+        if killed := [trial for trial in earlier if trial.result.reason == KILLED]:
+            for trial in killed:  # or they would seem to be running again
+                trial.result.reason = STOPPED
+            self._history.append(self._header, killed, (), ())
 
     def _flush(self) -> None:
         if self._timer:
@@ -132,6 +154,7 @@ class HistoryWriter:
         if self._history:
             self._history.finish(self._header, self._redactor.for_reports.data(self._tools))
             self._history.close()
+            self._history = None
 
     def _try(self, work: Callable[[], None]) -> None:
         try:

@@ -1,5 +1,7 @@
 """What the history keeps of a run. Everything here has been redacted."""
 
+from collections.abc import Iterable
+
 from msgspec import Struct, structs
 
 from mcprig.core.catalog import CoverageData
@@ -7,17 +9,16 @@ from mcprig.core.events import TrialFinished
 from mcprig.core.finding import Finding
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.limits import MEGABYTE
-from mcprig.core.plan import Plan
+from mcprig.core.outline import RunOutline
 from mcprig.core.policy import ToolPolicy
 from mcprig.core.record import TraceLine
-from mcprig.core.results import Report, TrialResult
+from mcprig.core.results import KILLED, UNDER_WAY, Report, RunState, TrialResult
 from mcprig.core.secrets import Redactor, redacted
 from mcprig.core.text import ELLIPSIS
 from mcprig.core.transcript import Evaluation
 
 _MAX_TRIAL_BYTES = 4 * MEGABYTE  # a line may take half of what is left of this
 _MIN_LINE_BYTES = 1000
-_MAX_PLANNED_TESTS = 500
 
 
 class StoredTrial(Struct, gc=False):
@@ -44,6 +45,8 @@ class RunHeader(Struct, kw_only=True):
     label: str
     folder: str
     pid: int
+    resumed: float | None = None  # when the process of `pid` took it up again
+    breakdown: str | None = None  # why it ended with no report, though its process may live on
     trials: int = 0  # how many are planned, if that is known
     words: list[str] | None = None  # of its command line, for --resume, with references in place of values
     specs: dict[str, str] = {}  # a digest of each file
@@ -56,25 +59,35 @@ class RunHeader(Struct, kw_only=True):
     # Once it has ended. The results and findings are in its trials.
     report: Report | None = None
 
+    @property
+    def is_running(self) -> bool:
+        if self.report or self.breakdown:
+            return False
+        import psutil
 
-class RunOutline(Struct):
-    """The planned sessions and trials. It is stored apart from the header, since it grows with the run."""
+        try:
+            process = psutil.Process(self.pid)
+            is_the_same = process.create_time() < (self.resumed or self.started) + 1
+            return is_the_same and process.status() != psutil.STATUS_ZOMBIE
+        except psutil.Error:
+            return False
 
-    sessions: list[str]
-    planned: list[tuple[str, str, str, str, str, str, int]] = []  # id, case, name, file, agent, model, repeat
+    @property
+    def status(self) -> str:
+        if self.report:
+            return self.report.status
+        return RunState.RUNNING if self.is_running else RunState.UNFINISHED
 
+    def set_report(self, report: Report) -> None:
+        """Keeps only what its trials and its outline do not have."""
+        findings = [finding for finding in report.findings if not finding.trials]
+        self.report = structs.replace(report, results=[], not_run=[], findings=findings)
 
-def outline_of(plan: Plan, redactor: Redactor) -> RunOutline:
-    """A session with very many tests gets no pending rows: such tests have no agent, and are quick."""
-    outline, redact = RunOutline([session.id for session in plan.sessions]), redactor.text
-    for session in plan.sessions:
-        if session.suite and len(session.cases) <= _MAX_PLANNED_TESTS:
-            file, variant = session.suite.file, session.variant
-            column = (variant.agent, variant.model, variant.repeat) if variant else ("", "", 1)
-            for case in session.tests:
-                name = redact(session.case_id(case.id))
-                outline.planned.append((session.trial_id(name), name, redact(case.name), file, *column))
-    return outline
+    def mark_under_way(self, results: Iterable[TrialResult]) -> None:
+        """A trial is stored as killed until it ends, which is not so while its run goes on."""
+        if self.is_running:
+            for result in results:
+                result.reason = UNDER_WAY if result.reason == KILLED else result.reason
 
 
 class StoredRun(Struct):

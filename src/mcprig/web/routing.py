@@ -14,7 +14,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.routing import Route
 
-from mcprig.core.errors import UsageError
+from mcprig.core.errors import UnsetVariable, UsageError
 from mcprig.core.flags import SHARED_FLAGS
 from mcprig.core.limits import MEGABYTE
 from mcprig.core.secrets import Redactor
@@ -51,14 +51,17 @@ def say(message: str, go: str | None = None) -> Response:
 
 
 def stay(address: str, message: str = "") -> Response:
-    """An action's answer: the page at `address` is shown without a reload, so its forms keep their values."""
+    """An action's answer: the page at `address` is shown without a reload, so its forms keep their values.
+
+    With no address it is the page that the user is on.
+    """
     return JSONResponse({"say": message, "show": address})
 
 
 @cache
 def _templates(redactor: Redactor) -> Environment:
     templates = environment("mcprig.web", censor=redactor.text)
-    templates.globals.update(url=url, project=Path.cwd().name, shared_flags=SHARED_FLAGS)
+    templates.globals.update(is_served=True, url=url, project=Path.cwd().name, shared_flags=SHARED_FLAGS)
     return templates
 
 
@@ -72,7 +75,7 @@ class PageRequest:
         self._values |= {name: [value] for name, value in http_request.path_params.items()}
         self.pending = PendingAction(http_request.headers.get("x-action-id") or secrets.token_hex(8))
 
-    def announce(self, title: str) -> None:
+    def announce(self, title: str | None) -> None:
         """From now on every page shows that this action is under way, with a button that cancels its task."""
         self.pending.title = title
 
@@ -174,6 +177,8 @@ async def outcome_of(pending: PendingAction) -> Response:
 
 
 def _link_for(error: Exception) -> dict[str, str] | None:
+    if isinstance(error, UnsetVariable):
+        return {"title": "Set it", "address": url("/setup", name=error.name) + "#variable"}
     return error.link if isinstance(error, ErrorWithLink) else None
 
 

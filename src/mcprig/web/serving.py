@@ -19,6 +19,7 @@ from mcprig.core.errors import UsageError
 from mcprig.core.events import Listener
 from mcprig.core.settings import RunSettings
 from mcprig.core.target import ServerFlags
+from mcprig.web.flags import FlagReader
 from mcprig.web.guard import AccessMiddleware, own_origin
 from mcprig.web.routing import ROUTES, no_such_page, server_error
 from mcprig.web.state import UiState, reading_index
@@ -45,6 +46,7 @@ async def serve(
     opens_browser: bool,
     flags: ServerFlags,
     settings: RunSettings,
+    flag_reader: FlagReader,
     _: Listener,
     stop: asyncio.Event,
 ) -> None:
@@ -52,7 +54,8 @@ async def serve(
         listener = socket.create_server(("127.0.0.1", port))
     except OSError as error:
         raise UsageError(f"cannot listen on port {port}: {error.strerror}. Give another --port.") from error
-    state = UiState(listener.getsockname()[1], settings, flags.sandbox)
+    state = UiState(listener.getsockname()[1], settings, flags.sandbox, flag_reader)
+    await asyncio.to_thread(state.setup.restore)
     token, ticket = secrets.token_urlsafe(24), secrets.token_urlsafe(24)
     app = application(state, token, ticket)
     config = uvicorn.Config(app, log_level="error", ws="none", lifespan="off", timeout_graceful_shutdown=1)

@@ -16,8 +16,10 @@ from mcprig.core.settings import RunSettings
 from mcprig.models.providers import KEY_VARIABLES
 from mcprig.store.history import STORAGE_ERRORS, home
 from mcprig.store.index import TrialIndex
+from mcprig.web.flags import FlagReader
 from mcprig.web.pending import PendingActions
 from mcprig.web.server.state import ConnectedServer
+from mcprig.web.setup.state import Setup
 from mcprig.web.suites.state import UnsavedSuites
 
 T = TypeVar("T")
@@ -33,8 +35,8 @@ def reading_index() -> Iterator[TrialIndex]:
 
 
 class UiState:
-    def __init__(self, port: int, settings: RunSettings, sandbox: bool) -> None:
-        self.port, self.settings = port, settings
+    def __init__(self, port: int, settings: RunSettings, sandbox: bool, flags: FlagReader) -> None:
+        self.port, self.settings, self.flags = port, settings, flags
         self.sandbox = sandbox  # whether `mcprig ui --sandbox` confines every server
         self.variables: dict[str, str] = {}  # values typed into the UI, which saved suites refer to
         self.run_notes: dict[str, list[str]] = {}  # by id, for finished runs that the UI started
@@ -42,6 +44,8 @@ class UiState:
         self.redactor = Redactor(find_secrets((name, os.environ.get(name, "")) for name in KEY_VARIABLES))
         self.server = ConnectedServer(settings, sandbox, self.redactor)
         self.unsaved = UnsavedSuites()
+        self.setup = Setup()
+        self.resuming = asyncio.Lock()
         self.pending = PendingActions()
         self._tasks: dict[asyncio.Task[Any], asyncio.Event | None] = {}
 
@@ -58,18 +62,17 @@ class UiState:
         def listen(event: Event) -> None:
             if type(event) is RunStarted and not started.done():
                 started.set_result(event.run)
+                self.run_notes.pop(event.run, None)  # of the time before it was resumed
 
         async def run() -> None:
             try:
-                run_notes = (await action(listen, stop)).notes
+                report = await action(listen, stop)
+                self.run_notes[report.run] = report.notes
             except Exception as error:
                 if not started.done():
                     started.set_exception(error)
-                    return
-                if not isinstance(error, UsageError):
+                elif not isinstance(error, UsageError):  # which the history has
                     logging.exception("a run has failed")
-                run_notes = [f"It ended early: {error}"]
-            self.run_notes[started.result()] = run_notes
 
         self.start_task(run(), stop)
         return str(await asyncio.shield(started))

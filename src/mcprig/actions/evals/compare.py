@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 
 from mcprig.actions.history import is_run_name, load_run, report_of
-from mcprig.changes.pairing import faults_by_case, grid_of, pair, pair_by_model, unmatched_models
+from mcprig.changes.pairing import faults_by_case, pair, pair_by_model, steep_falls, unmatched_models
 from mcprig.core.errors import UsageError
 from mcprig.core.eval_documents import RunComparison
 from mcprig.core.finding import Finding
@@ -36,7 +36,7 @@ def _read(name: str) -> _Side:
 
 def compare(old: str, new: str) -> RunComparison:
     sides = {name: _read(name) for name in (old, new)}
-    grids = grid_of(sides[old].results), grid_of(sides[new].results)
+    grids = Grid(sides[old].results), Grid(sides[new].results)
     return compare_grids(old, new, *grids, sides.__getitem__)
 
 
@@ -51,10 +51,11 @@ def compare_grids(
     )
     fallen = [test.case for test in overall.changed if test.has_agent and test.has_fallen]
     faults = _new_faults(read(old), read(new), fallen) if fallen else {}
+    steep = [test.name for test in steep_falls(overall)]
     if overall.outcome == "worse" or overall.broken or faults or has_model_regressed:
-        verdict = Verdict.FAILED
+        verdict, steep = Verdict.FAILED, []
     else:
-        verdict = Verdict.PASSED if overall.paired > overall.unpaired else Verdict.INCONCLUSIVE
+        verdict = Verdict.PASSED if overall.paired > overall.unpaired and not steep else Verdict.INCONCLUSIVE
     return RunComparison(
         verdict=verdict,
         old=old,
@@ -62,6 +63,7 @@ def compare_grids(
         overall=overall,
         by_model=by_model,
         faults=faults,
+        steep_falls=steep,
         unmatched=unmatched_models(before, after),
     )
 

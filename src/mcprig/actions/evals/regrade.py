@@ -14,11 +14,14 @@ from mcprig.core.errors import UsageError
 from mcprig.core.evals import NO_MODEL, EvalOptions, ModelEntry
 from mcprig.core.events import Listener, TrialFinished, TrialStarted
 from mcprig.core.finding import Finding
-from mcprig.core.results import Report, Verdict
+from mcprig.core.results import Report, RunState, TrialStatus, Verdict
+from mcprig.core.secrets import Redactor, redacted
 from mcprig.core.settings import RunSettings
+from mcprig.core.transcript import Usage
 from mcprig.engine.aggregation import complete_report
 from mcprig.engine.context import new_run_id
 from mcprig.engine.evals.judging import judge_trial
+from mcprig.engine.findings import finalize
 from mcprig.engine.scheduling import run_in_pool
 from mcprig.judge.outcome import JUDGE_RULES
 from mcprig.models.chat import ChatModel
@@ -31,8 +34,10 @@ class Regrader:
     def __init__(self, name: str | None, options: EvalOptions, only: str | None = None) -> None:
         """`only` is the id of one trial."""
         self._run = run = load_run(name)
+        if run.header.is_running:
+            raise UsageError(f"the run {run.header.id} is still going on. Let it end, or stop it.")
         self._options = options
-        self.label = run.header.label
+        self._id, self.label = new_run_id(), run.header.label
         with_rubric = [
             trial for trial in run.trials if _has_rubric(trial) and only in (None, trial.result.id)
         ]
@@ -53,6 +58,8 @@ class Regrader:
 
     async def regrade(self, listener: Listener, stop: asyncio.Event | None = None) -> Report:
         started = time.monotonic()
+        for trial in self._run.trials:  # the old run has paid for these
+            trial.result.spent = Usage(cost=0.0) if trial.result.agent or trial.result.charged else None
 
         async def regrade_trial(trial: StoredTrial) -> None:
             listener(TrialStarted(trial.session, trial.result.name))
@@ -66,14 +73,15 @@ class Regrader:
         old = report_of(self._run)
         report = structs.replace(
             old,
-            run=new_run_id(),
+            run=self._id,
             duration_ms=round((time.monotonic() - started) * 1000, 1),
             interrupted=not finished,
+            state=old.state if finished else RunState.STOPPED,
             min_pass=self._options.min_pass or old.min_pass,
             regrades=old.run,
             notes=[],
         )
-        complete_report(report, old.results, old.findings, is_complete=not old.interrupted)
+        complete_report(report, old.results, old.findings)
         store_copy(self._run, report)
         return report
 
@@ -97,7 +105,7 @@ class Regrader:
         accepted = {finding.fingerprint for finding in trial.findings if finding.suppressed}
 
         def tie_to_trial(findings: list[Finding]) -> list[Finding]:
-            for finding in findings:
+            for finding in (findings := finalize(findings, Redactor({}), RunSettings())):
                 finding.trials, finding.file = [result.id], result.file
                 finding.reproduce = shlex.join(
                     ["mcprig", "regrade", self._run.header.id, *self._options.flags()]
@@ -108,6 +116,8 @@ class Regrader:
         earlier = result.verdict
         judged = await judge_trial(result, evaluation, model, RunSettings(), tie_to_trial)
         evaluation.judge, result.earlier_verdict = model.label, earlier
+        evaluation.questions = [redacted(each, Redactor({})) for each in evaluation.questions]
+        result.spent, result.judged_again_in = result.judge_usage or result.spent, self._id
         trial.findings = [finding for finding in trial.findings if finding.rule not in JUDGE_RULES] + judged
 
 
@@ -121,5 +131,6 @@ def _obstacle(trial: StoredTrial) -> str | None:
     if is_excused or any(each.rule == "expect-failure" for each in trial.findings):
         return "is expected to fail (xfail), which only `mcprig run` decides"
     if trial.evaluation and trial.evaluation.unjudged_verdict == Verdict.ERROR:
-        return "ended in an error before its judge was asked"
+        is_stopped = trial.result.status is TrialStatus.STOPPED
+        return "was stopped before its end" if is_stopped else "ended in an error before its judge was asked"
     return None

@@ -11,7 +11,7 @@ from mcprig.actions.run import PreparedRun
 from mcprig.actions.stored_run import execute_and_store
 from mcprig.advice.catalog import Tools
 from mcprig.advice.tuning import Candidate, TestPerformance, describe_failure, propose, rewrites_in, split
-from mcprig.changes.pairing import faults_by_case, grid_of, pair
+from mcprig.changes.pairing import faults_by_case, pair
 from mcprig.core.catalog import ListKind
 from mcprig.core.errors import UsageError
 from mcprig.core.eval_documents import TuningResult
@@ -96,12 +96,12 @@ class Tuner:
             for case, tools in self._expected_tools.items()
         }
         tuning.choosing, tuning.held_out = split(performances, self._prepared.plan.seed)
-        choosing = grid_of(each for each in baseline if each.case in tuning.choosing)
+        choosing = Grid(each for each in baseline if each.case in tuning.choosing)
         if (best := await self._choose(choosing)) is None:
             return "nothing-helped", "No rewrite did better than the server's own descriptions."
         # The first run chose the split, so its bad luck would count as a gain. These two are both new.
         before, after = await self._run(tuning.held_out, {}), await self._run(tuning.held_out, best)
-        tuning.confirmation = pair(grid_of(before), grid_of(after))
+        tuning.confirmation = pair(Grid(before), Grid(after))
         if tuning.confirmation.outcome != "better":
             return "nothing-helped", "The best rewrite did not prove itself on the tests that were held out."
         tuning.rewrites = list(rewrites_in(best, self._tools))
@@ -130,7 +130,7 @@ class Tuner:
                 continue
             tried.append(candidate)
             rerun = await self._run(tuning.choosing, candidate)
-            tuning.candidates.append(pairing := pair(baseline, grid_of(rerun)))
+            tuning.candidates.append(pairing := pair(baseline, Grid(rerun)))
             if (gain := (pairing.new_rate or 0) - (pairing.old_rate or 0)) > best_gain:
                 best, best_gain = candidate, gain
             if pairing.new_rate == 1:

@@ -42,6 +42,9 @@ class AgentDriver(ABC):
     ) -> PromptRound:
         """`check` is given the tools as soon as they are known."""
 
+    def update_transcript(self) -> None:  # noqa: B027
+        """Adds what has happened so far in a prompt that has not ended."""
+
     async def close(self) -> None:  # noqa: B027
         pass
 
@@ -121,6 +124,10 @@ class ExternalDriver(AgentDriver):
             raise
         check(await self._load_tools(sessions, timeout, refresh=False))
         return round
+
+    def update_transcript(self) -> None:
+        if self._agent.turns_so_far:
+            self.transcript.rounds[-1].turns = self._agent.turns_so_far()
 
     async def close(self) -> None:
         await self._agent.close()

@@ -17,7 +17,9 @@ async def judge_trial(
     result: TrialResult, evaluation: Evaluation, judge: ChatModel, settings: RunSettings, finalize: Finalize
 ) -> list[Finding]:
     """Returns the judge's findings. A trial passes only if its assertions and its judge both say so."""
-    findings = finalize(await judge_all(evaluation.questions, judge, result.case))
+    calls = evaluation.transcript.calls if evaluation.transcript else []
+    made_up = {use.name for use in calls if use.is_made_up}
+    findings = finalize(await judge_all(evaluation.questions, judge, result.case, made_up))
     unjudged = Decision(Verdict(evaluation.unjudged_verdict), evaluation.unjudged_reason)
     decision = worst([unjudged, decide(findings, settings)])
     if decision is not unjudged or result.verdict is not unjudged.verdict:

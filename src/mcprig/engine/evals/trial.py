@@ -40,6 +40,7 @@ from mcprig.engine.failures import Place, StepFailure
 from mcprig.engine.requests import own_requests
 from mcprig.judge import question_for
 from mcprig.judge.evidence import JudgeEvidence, evidence_of_conversation, evidence_of_result
+from mcprig.judge.outcome import judge_usage
 from mcprig.matchers import Observed
 from mcprig.matchers.agent import expected_calls, observed_in, tools_named_in
 from mcprig.models.chat import ChatModel
@@ -51,8 +52,8 @@ from mcprig.store.user_files import overwrite_file
 from mcprig.wire.interception import ToolInterceptor
 
 _WRONG_STATE_FIX = (
-    "See with `mcprig show` what the agent wrote. If that is right, the server is at fault: expect each "
-    "write `with` its arguments."
+    "Read in the trial's conversation what the agent wrote. If that is right, the server is at fault: "
+    "expect each write `with` its arguments."
 )
 
 
@@ -203,6 +204,16 @@ class EvalTrial:
                 overwrite_file(self._recording.path, self._recording.text(run.redactor))
             except UsageError as error:
                 result.verdict, result.reason = Verdict.ERROR, f"its recording {error}"
+
+    def add_evidence(self, unfinished: TrialFinished) -> None:
+        """Gives a trial that has not got to its end the conversation and the cost so far."""
+        result, evaluation = unfinished.result, self._evaluation
+        verdict, reason, duration_ms = result.verdict, result.reason, result.duration_ms
+        unfinished.evaluation = structs.replace(evaluation, unjudged_verdict=verdict, unjudged_reason=reason)
+        if self._driver and evaluation.transcript:
+            self._driver.update_transcript()
+            self._describe(result, evaluation.transcript)
+        result.judge_usage, result.duration_ms = judge_usage(evaluation.questions), duration_ms
 
     def _describe(self, result: TrialResult, transcript: Transcript) -> None:
         assert self._driver is not None

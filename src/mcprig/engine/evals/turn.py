@@ -120,7 +120,7 @@ def expectation_problems(
         finding, key = problem.finding, problem.place[1]
         finding.blame = Blame.AGENT
         if finding.fix == CORRECT_THE_SERVER:
-            finding.fix = "Read the trial with `mcprig show`. If the agent did well, correct the test."
+            finding.fix = "Read the trial's conversation. If the agent did well, correct the test."
         is_about_the_answer = key not in _ABOUT_CALLS
         if key in ("calls", "in_order") and problem.place[2:]:
             *earlier, wanted = map(as_call_match, getattr(expect, str(key))[: int(problem.place[2]) + 1])

@@ -3,14 +3,14 @@
 import asyncio
 from functools import partial
 from itertools import zip_longest
+from time import monotonic
 
 from mcprig.core.errors import BaselineUnusable
 from mcprig.core.events import TrialFinished, TrialStarted
 from mcprig.core.finding import Blame
 from mcprig.core.plan import SessionPlan, TestCase
 from mcprig.core.registry import REGISTRY
-from mcprig.core.results import BAILED, Verdict
-from mcprig.engine.cancellation import STOPPED
+from mcprig.core.results import BAILED, STOPPED, Verdict
 from mcprig.engine.context import RunContext
 from mcprig.engine.failures import StepFailure
 from mcprig.engine.scheduling import Slot
@@ -31,6 +31,8 @@ class SpecFileRunner:
         self._results = TrialResultBuilder(run, plan, self._steps.sessions.values())
         # A quick test is graded and reported while the server works on the next one, which saves a fifth.
         self._deferred: tuple[TestAttempt, TestCase] | None = None
+        self._under_way: TestAttempt | None = None
+        self._began = 0.0
         for session in self._steps.sessions.values():
             session.recorder.while_waiting = self._report_deferred
 
@@ -39,6 +41,7 @@ class SpecFileRunner:
         last = next((case for case in reversed(cases) if not case.skip), None)
         try:
             await run.concurrency.acquire(self._slot)
+            run.under_way[self._plan.id] = self._so_far
             for case, following in zip_longest(cases, cases[1:]):
                 if case.skip or run.has_bailed:
                     run.emit(results.not_run(case, Verdict.SKIPPED, BAILED))
@@ -50,14 +53,41 @@ class SpecFileRunner:
                     run.emit(results.not_run(case, Verdict.ERROR, reason))
                 elif not await self._run_unless_cancelled(case, None if case is last else following):
                     self._report_deferred()
-                    run.emit(results.not_run(case, Verdict.ERROR, STOPPED))
+                    run.emit(self._stopped() or results.not_run(case, Verdict.ERROR, STOPPED))
+        except asyncio.CancelledError:
+            self._report_deferred()
+            if stopped := self._stopped():
+                run.emit(stopped)
+            raise
         finally:
+            run.under_way.pop(self._plan.id, None)
             self._report_deferred()
             try:
                 await self._tests.tear_down_file(None)
             finally:
                 await self._steps.disconnect(0)
             run.concurrency.release(self._slot)
+
+    def _so_far(self) -> TrialFinished | None:
+        if self._under_way is None:
+            return None
+        trial = self._results.so_far(self._under_way, monotonic() - self._began)
+        if eval_trial := self._steps.eval_trial:
+            eval_trial.add_evidence(trial)
+        return trial
+
+    def _stopped(self) -> TrialFinished | None:
+        """The test that was cut short, with its evidence and its cost so far."""
+        attempt, self._under_way = self._under_way, None
+        if attempt is None:
+            return None
+        attempt.duration = monotonic() - self._began
+        trial = self._results.stopped(attempt)
+        if eval_trial := self._steps.eval_trial:
+            eval_trial.add_evidence(trial)
+        return (
+            trial if trial.result.verdict is not Verdict.FAILED else self._results.apply_xfail(attempt, trial)
+        )
 
     def _down_server_of(self, case: TestCase) -> str | None:
         return self._steps.down_server_of(self._suite.steps_of(case), case)
@@ -79,6 +109,7 @@ class SpecFileRunner:
             self._announce(case)
         steps.begin_test(case)
         attempt, eval_trial = TestAttempt(case, mutations=steps.mutations), steps.eval_trial
+        self._under_way, self._began = attempt, monotonic()
         try:
             await self._tests.attempt(attempt)
         finally:
@@ -93,7 +124,7 @@ class SpecFileRunner:
         results.collect(attempt)
         is_plain = not (attempt.errors or eval_trial or steps.snapshots.unsaved or run.plan.bail)
         if is_plain and attempt.duration < QUICK and following and _can_overlap(following):
-            self._deferred = attempt, following
+            self._deferred, self._under_way = (attempt, following), None
             return
         if run.plan.bail and not eval_trial:
             self._bail_on(results.apply_xfail(attempt, results.build(attempt)))
@@ -108,6 +139,7 @@ class SpecFileRunner:
             await eval_trial.finish(finished := results.build(attempt), partial(results.finalize, case))
         else:
             finished = results.build(attempt)
+        self._under_way = None
         self._bail_on(results.apply_xfail(attempt, finished))
         run.emit(finished)
 

@@ -11,8 +11,9 @@ from mcprig.core.finding import Blame, Finding, fingerprint
 from mcprig.core.plan import SessionPlan, TestCase, case_id
 from mcprig.core.record import EvidenceRecord
 from mcprig.core.registry import CORRECT_THE_SERVER, REGISTRY, RuleKind
-from mcprig.core.results import Mutations, TrialResult, Verdict
+from mcprig.core.results import KILLED, Mutations, TrialResult, Verdict
 from mcprig.core.text import count
+from mcprig.engine.cancellation import TrialStopped
 from mcprig.engine.context import RunContext
 from mcprig.engine.failures import StepFailure, StepProblem
 from mcprig.engine.reproduce import command_for_test
@@ -24,7 +25,7 @@ from mcprig.rules.startup import STARTS_IN_TIME
 from mcprig.rules.steps import EXPECT_FAILURE
 from mcprig.wire.errors import CannotOpen, WireError
 
-StepError = StepFailure | WireError | AppGone
+StepError = StepFailure | WireError | AppGone | TrialStopped
 _FIX_OF_FIXTURE = (
     "Correct this step, or give it what it needs. "
     "If it is right and checks the server, make it a step of a test, where a miss is the server's fault."
@@ -55,6 +56,21 @@ class TrialResultBuilder:
         """A test that is marked `skip` is skipped, whatever else kept it from running."""
         decision = Decision(Verdict.SKIPPED, case.skip) if case.skip else Decision(verdict, reason)
         return TrialFinished(self._plan.id, self._result(case, decision, 0), [], [])
+
+    def so_far(self, attempt: TestAttempt, duration: float) -> TrialFinished:
+        """An attempt that is under way, as it will read if mcprig is killed. Nothing is taken or graded."""
+        records = list(attempt.records)
+        for session, label in self._sessions:
+            records += (label, *session.recorder.records)
+        result = self._result(attempt.case, Decision(Verdict.ERROR, KILLED), duration)
+        return TrialFinished(self._plan.id, result, [], records)
+
+    def stopped(self, attempt: TestAttempt) -> TrialFinished:
+        """What had failed before the stop stands. A teardown after it has seen only half a test."""
+        attempt.errors = [(error, phase) for error, phase in attempt.errors if phase != "teardown"]
+        attempt.errors.insert(0, (TrialStopped(), None))
+        self.collect(attempt)
+        return self.build(attempt)
 
     def collect(self, attempt: TestAttempt) -> None:
         """Takes the evidence since the last time. It is this attempt's, as a file's tests never overlap."""

@@ -1,21 +1,21 @@
-"""The form that starts a run: the choices that it shows, and the options parsed from it."""
+"""The form that starts a run: the choices that it shows, and the flags that it stands for."""
 
 from collections.abc import Iterable
 
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from mcprig.actions.doctor import usable_agents
 from mcprig.actions.suites import require_inside_project
-from mcprig.core.client_script import ClientScript
 from mcprig.core.errors import UsageError
-from mcprig.core.evals import BUILTIN, EvalOptions
+from mcprig.core.evals import BUILTIN
 from mcprig.core.flags import SHARED_FLAGS
-from mcprig.core.policy import ToolMode, ToolPolicy
 from mcprig.core.settings import RunSettings
-from mcprig.models.providers import SCRIPTED, detected_model
-from mcprig.planning.settings import settings_from
+from mcprig.core.steps import words_of
+from mcprig.models.providers import SCRIPTED, SET_UP, access_for, detected_model, entry_named
 from mcprig.specs.spec import Spec
-from mcprig.web.routing import PageRequest
+from mcprig.web.routing import ErrorWithLink, PageRequest
+
+_RUN_FIELDS = ("runs", "tool_search", "concurrency", "max_cost", "temporal", "store")
 
 
 class RunChoices(Struct):
@@ -23,78 +23,82 @@ class RunChoices(Struct):
     chosen_agents: list[str]
     models: list[str]
     chosen_models: list[str]
+    model_problems: dict[str, str]
     runs: int
     has_agent: bool
+    needs_a_model: bool
 
 
 def run_choices(spec: Spec) -> RunChoices:
-    models = spec.matrix.models or list(filter(None, [detected_model()]))
+    chosen = spec.matrix.models or list(filter(None, [detected_model()]))
+    set_up = (each.label for each in SET_UP.values())
     return RunChoices(
         dict.fromkeys(spec.matrix.agents) | usable_agents(),
         spec.matrix.agents or [BUILTIN],
-        list(dict.fromkeys((*models, *spec.models))),
-        models,
+        list(dict.fromkeys((*chosen, *spec.models, *set_up))),
+        chosen,
+        {name: problem for name in chosen if (problem := _problem_of(name, spec))},
         spec.matrix.runs,
         any(case.has_agent for case in spec.tests),
+        any(case.needs_a_model for case in spec.tests),
     )
+
+
+def _problem_of(model: str, spec: Spec) -> str | None:
+    try:
+        return access_for(model, entry_named(model, spec.models)).setup_problem
+    except UsageError as error:
+        return str(error)
 
 
 def settings_in(request: PageRequest) -> RunSettings:
-    """Applies the form over `mcprig ui`'s settings. With no tool mode in the form, the suite decides."""
-    tools = ToolPolicy(mode=ToolMode(_one_of(request, "tools", ToolMode)) if request["tools"] else None)
-    flags = {flag.name: request.lines(flag.name) for flag in SHARED_FLAGS}
+    return request.state.flags.settings(setting_flags(request))
+
+
+def setting_flags(request: PageRequest, is_for_a_run: bool = False) -> list[str]:
+    """Those of `mcprig ui` come first, so that the form's win. With no tool mode, the suite decides."""
     given = request.state.settings
-    upstream = structs.replace(given.upstream, spec=None)  # what --spec gave is not for the other suites
-    return settings_from(flags, structs.replace(given, tools=tools, upstream=upstream, client=ClientScript()))
+    inherited = {
+        "protocol": given.protocol,
+        "upstream": None if given.upstream.spec else given.upstream.mode,  # --spec is not for other suites
+        "openapi": given.upstream.openapi,
+    }
+    words = [*given.limits.flags(), *_flags(inherited.items()), *_flags([("tools", request["tools"])])]
+    for flag in SHARED_FLAGS:
+        words += _flags((flag.name, line if flag.metavar else True) for line in request.lines(flag.name))
+    try:
+        typed = words_of(request["flags"]) if request["flags"] else ()
+    except ValueError:
+        raise UsageError("the other flags have an unclosed quote") from None
+    request.state.flags.check(typed, is_for_a_run)
+    return [*words, *typed]
+
+
+def run_flags(request: PageRequest, has_agent: bool) -> list[str]:
+    """`has_agent` says whether one of the chosen tests has."""
+    agents, models = request.names("agents"), models_in(request)
+    if has_agent and request["has_choices"]:  # where none is named, those of the suite would run
+        if not agents:
+            raise UsageError("tick an agent, or select only tests that need none")
+        if not models:
+            problem = "no model is chosen. Tick or name one, or select only tests that need none."
+            raise ErrorWithLink(problem, "Set up a model", "/setup")
+    values = [("agents", ",".join(agents)), ("models", ",".join(models))]
+    values += ((name, request[name]) for name in _RUN_FIELDS if request[name] != "off")
+    return [*_flags(values), *setting_flags(request, is_for_a_run=True)]
 
 
 def models_in(request: PageRequest, field: str = "models") -> tuple[str, ...]:
-    for provider, _, script in (name.partition(":") for name in request.names(field)):
-        if provider == SCRIPTED:
-            require_inside_project(script)
+    require_scripts_in_project(request.names(field))
     return tuple(request.names(field))
 
 
-def evals_in(request: PageRequest) -> EvalOptions:
-    return EvalOptions(
-        agents=tuple(request.names("agents")),
-        models=models_in(request),
-        runs=request.number("runs", int, 1, 1000),
-        tool_search=_one_of(request, "tool_search", ("off", "on", "both")),  # type: ignore[arg-type]
-        concurrency=request.number("concurrency", int, 1, 10_000) or EvalOptions().concurrency,
-        max_cost=request.number("max_cost", float),
-    )
+def require_scripts_in_project(models: Iterable[str]) -> None:
+    for provider, _, script in (name.partition(":") for name in models):
+        if provider == SCRIPTED:
+            require_inside_project(script)
 
 
-def argv_for(
-    paths: list[str], options: EvalOptions, settings: RunSettings, temporal: str, store: str | None
-) -> list[str]:
-    """Returns the arguments of the equivalent command line, which `--resume` reads."""
-    flags = {
-        "--agents": ",".join(options.agents),
-        "--models": ",".join(options.models),
-        "--runs": options.runs,
-        "--tools": settings.tools.mode,
-        "--protocol": settings.protocol,
-        "--tool-search": options.tool_search,
-        "--concurrency": options.concurrency,
-        "--temporal": temporal,
-        "--store": store,
-        "--max-cost": options.max_cost,
-    }
-    argv = [*paths, *(str(word) for flag, value in flags.items() if value for word in (flag, value))]
-    for shared in SHARED_FLAGS:
-        flag, value = f"--{shared.name.replace('_', '-')}", getattr(settings, shared.name)
-        if shared.metavar:
-            argv += [f"{flag}={item}" for item in value]
-        elif value:
-            argv.append(flag)
-    return argv
-
-
-def _one_of(request: PageRequest, name: str, choices: Iterable[str]) -> str:
-    """The first choice is the default."""
-    known = list(choices)
-    if request[name] not in ("", *known):
-        raise UsageError(f"{name} is one of {', '.join(known)}")
-    return request[name] or known[0]
+def _flags(values: Iterable[tuple[str, object]]) -> list[str]:
+    pairs = ((f"--{name.replace('_', '-')}", value) for name, value in values if value)
+    return [word for flag, value in pairs for word in ([flag] if value is True else [flag, str(value)])]

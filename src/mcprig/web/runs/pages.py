@@ -1,115 +1,60 @@
-"""Starting and stopping a run, and its grid."""
+"""A run's page, and the files that it gives."""
 
-from functools import partial
-
-from starlette.concurrency import run_in_threadpool
 from starlette.responses import HTMLResponse, PlainTextResponse, RedirectResponse, Response
 
-from mcprig.actions.history import is_running, report_of
-from mcprig.actions.run import PreparedRun
-from mcprig.actions.stopping import request_stop
-from mcprig.actions.suites import require_inside_project, suite_names
-from mcprig.core.errors import UsageError
-from mcprig.core.plan import case_id
-from mcprig.core.templates import escaped
+from mcprig.actions.history import empty_report, report_of
+from mcprig.actions.reports import evidence_in
+from mcprig.core.results import RunState, TrialStatus
 from mcprig.drafting.references import as_shell_word
-from mcprig.planning.run_options import RunOptions
 from mcprig.report.html import html
-from mcprig.report.markdown import markdown, scorecard
-from mcprig.sandbox.extras import require_extra
-from mcprig.store.index import PENDING, TrialIndex
-from mcprig.store.records import RunHeader
+from mcprig.report.markdown import scorecard
+from mcprig.report.notes import caveats
+from mcprig.store.records import StoredRun
 from mcprig.web.load.views import load_values
-from mcprig.web.routing import NotFound, PageRequest, action, page, say, url
-from mcprig.web.runs.form import argv_for, evals_in, settings_in
-from mcprig.web.state import UiState, reading_index
-from mcprig.web.suites.pages import suite_named
-from mcprig.wire.objects.loading import forget_project_modules
+from mcprig.web.routing import NotFound, PageRequest, page, url
+from mcprig.web.runs.lookup import header_of
+from mcprig.web.runs.starting import can_start_again
+from mcprig.web.state import reading_index
 
 _PAGE_SIZE = 100
 _MAX_TRIALS_LOADED = 500  # a larger run shows its findings only on the pages of their trials
 MAX_TRIALS_PER_CELL = 1000
 
 
-def header_of(index: TrialIndex, request: PageRequest) -> RunHeader:
-    if (header := index.header(request["run"])) is None:
-        raise NotFound(f"There is no run {request['run']} in this project's history.")
-    return header
-
-
-def status_of(header: RunHeader, state: UiState) -> str:
-    if header.report:
-        return "stopped" if header.report.interrupted else header.report.verdict
-    return "running" if is_running(header) and header.id not in state.run_notes else "unfinished"
-
-
-def _selected_tests(request: PageRequest) -> list[str] | None:
-    """None means all the tests."""
-    return request.all("only") or (request.all("test") if request["which"] == "selected" else None)
-
-
-@action("/runs")
-async def start(request: PageRequest) -> str:
-    files = [suite_named(request.state, name).name for name in request.all("file") or suite_names()]
-    tests = _selected_tests(request)
-    if tests == [] or not files:
-        raise UsageError("select the tests to run")
-    paths, evals = [case_id(files[0], test) for test in tests] if tests else files, evals_in(request)
-    forget_project_modules()
-    address, store = request["temporal"], request["store"] or None
-    state, settings = request.state, settings_in(request)
-    options = RunOptions(
-        evals=evals,
-        words=escaped([*argv_for(paths, evals, settings, address, store), *["--sandbox"] * state.sandbox]),
-        settings=settings,
-        sandbox=state.sandbox,
-        variables=state.variables,
-        runs_remotely=bool(address),
-    )
-    prepared = await run_in_threadpool(PreparedRun, paths, options)
-    if not address:
-        return f"/runs/{await request.state.start_run(prepared.execute)}"
-    require_extra("a run on workers", "temporal")
-    from mcprig.fleet.jobs import submit
-
-    if store and not store.startswith("s3://"):
-        store = str(require_inside_project(store).absolute())
-    notices: list[str] = []
-    executor = await submit(prepared, None, address, store, notices.append)
-    request.state.notices[executor.run_id] = notices
-    return f"/runs/{await request.state.start_run(partial(prepared.execute, remote=executor))}"
-
-
-@action("/runs/{run}/stop")
-async def stop(request: PageRequest) -> Response:
-    if (tests := _selected_tests(request)) == []:
-        raise UsageError("select the tests to stop")
-    request_stop(request["run"], tests)
-    return say("Stopping…")
-
-
 @page("/runs/{run}")
 def grid(request: PageRequest) -> Response:
-    skip = request.skip
+    skip, state = request.skip, request.state
     with reading_index() as index:
-        header = header_of(index, request)
-        status, counts = status_of(header, request.state), index.counts(header.id)
-        rows = index.rows(header.id, request["show"] == "problems", skip, _PAGE_SIZE + 1)
-        is_small = counts.done <= _MAX_TRIALS_LOADED
-        report = report_of(index.load(header)) if is_small and status != "running" else header.report
+        header = header_of(index, request["run"])
+        status, counts = header.status, index.counts(header)
+        rows = index.rows(header, request["show"] == "problems", request["find"], skip, _PAGE_SIZE + 1)
+        is_loaded = counts.total - counts.not_run <= _MAX_TRIALS_LOADED and status != RunState.RUNNING
+        run = index.load(header) if is_loaded else None
+        report = report_of(run) if run else header.report or empty_report(header)
+        notes = caveats(report) if is_loaded else report.notes * (status != RunState.RUNNING)
+        notes += state.run_notes.get(header.id, state.notices.get(header.id, [])[-1:])
         is_load = header.command == "load"
+        words = header.words is not None and map(as_shell_word, header.words)
         return request.render(
             "load/run.html" if is_load else "runs/run.html",
             **(load_values(request, header, report) if is_load else {}),
             header=header,
             status=status,
             counts=counts,
+            costs=index.costs(header),
             report=report,
-            is_small=is_small,
-            columns=index.columns(header.id),
+            is_loaded=is_loaded,
+            transcripts={
+                each.result.id: each.evaluation.transcript
+                for each in (run.trials if run else ())
+                if each.evaluation
+            },
+            columns=index.columns(header),
             rows=rows[:_PAGE_SIZE],
-            remarks=request.state.run_notes.get(header.id, request.state.notices.get(header.id, [])[-1:]),
-            command=header.words is not None and " ".join(["mcprig run", *map(as_shell_word, header.words)]),
+            has_several_suites=len(index.suites_of(header)) > 1,
+            notes=dict.fromkeys(notes),
+            command=words and " ".join([f"mcprig {header.command}", *words]),
+            can_start_again=can_start_again(header),
             paging=(skip, _PAGE_SIZE, len(rows) > _PAGE_SIZE),
         )
 
@@ -118,27 +63,28 @@ def grid(request: PageRequest) -> Response:
 def cell(request: PageRequest) -> Response:
     """Redirects to the cell's first failure, or else its first trial. That page lists the others."""
     with reading_index() as index:
-        run = header_of(index, request).id
-        column = (request.raw("agent"), request.raw("model"))
-        trials = index.trials_in(run, request.raw("test"), column, MAX_TRIALS_PER_CELL)
-    if not (verdicts := {id: verdict for id, _, verdict in trials if verdict != PENDING}):
-        raise NotFound("None of these trials has ended.")
-    first = min(verdicts, key=lambda id: (verdicts[id] != "failed", verdicts[id] == "passed"))
-    return RedirectResponse(url(f"/runs/{run}/trial/report", id=first))
+        header = header_of(index, request["run"])
+        column = None if request["any"] else (request.raw("agent"), request.raw("model"))
+        trials = index.trials_in(header, request.raw("test"), column, MAX_TRIALS_PER_CELL)
+    if not trials:
+        raise NotFound("None of these trials has begun.")
+    first, _, _ = min(trials, key=lambda each: (each[2] != TrialStatus.FAILED, each[2] == TrialStatus.PASSED))
+    return RedirectResponse(url(f"/runs/{header.id}/trial/report", id=first))
 
 
 @page("/runs/{run}/scorecard.md")
 def as_markdown(request: PageRequest) -> Response:
-    with reading_index() as index:
-        run = index.load(header_of(index, request))
-    report = report_of(run)
-    text = scorecard(report) + "\n" if report.models else markdown(report, run.header.label)
-    return PlainTextResponse(text)
+    run = _whole_run(request)
+    return PlainTextResponse(scorecard(report_of(run), run.header.label))
 
 
 @page("/runs/{run}/report.html")
 def html_report(request: PageRequest) -> Response:
-    with reading_index() as index:
-        run = index.load(header_of(index, request))
+    run = _whole_run(request)
     headers = {"Content-Disposition": f'attachment; filename="{run.header.id}.html"'}
-    return HTMLResponse(html(report_of(run), run.header.label), headers=headers)
+    return HTMLResponse(html(report_of(run), run.header.label, evidence_in(run)), headers=headers)
+
+
+def _whole_run(request: PageRequest) -> StoredRun:
+    with reading_index() as index:
+        return index.load(header_of(index, request["run"]))

@@ -34,7 +34,8 @@ function release(form) {
 // Returns whether the page is being left. With no form, the action was begun before this page was loaded.
 async function follow(answer, id, form, isAtItsPage = true) {
   try {
-    const { go, show: address, say, cancelled } = await answer;
+    const { go, show: page, say, cancelled } = await answer;
+    const address = page === "" ? location.href : page;
     if (form && !cancelled && (go || address) && !("keep" in form.dataset)) forgetDraft(form);
     if (go && isAtItsPage) {
       if (say) showOnNextPage(say);

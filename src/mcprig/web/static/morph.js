@@ -1,6 +1,6 @@
 // Updates a page in place, so that focus, selection and what was typed or ticked stay as they are.
 // An element with a `data-key` or an `id` is matched by that, and any other by its place among its like.
-// What is inside an element with `data-own` belongs to a script, as does an element with `data-added`.
+// An element with `data-own` is left to a script, as is one that a script has added, with `data-added`.
 
 const keyOf = (node) => node.getAttribute?.("data-key") ?? node.getAttribute?.("id");
 const isAdded = (node) => node.hasAttribute?.("data-added");
@@ -14,11 +14,12 @@ function kindOf(node) {
 export function morph(old, fresh) {
   if (old.isEqualNode(fresh)) return;
   if (old.nodeType !== Node.ELEMENT_NODE) return void (old.nodeValue = fresh.nodeValue);
+  if (old.hasAttribute("data-own") && fresh.hasAttribute("data-own")) return;
   for (const name of old.getAttributeNames()) if (!fresh.hasAttribute(name) && !isUsers(old, name)) old.removeAttribute(name);
   for (const { name, value } of fresh.attributes) {
     if (old.getAttribute(name) !== value && !isUsers(old, name)) old.setAttribute(name, value);
   }
-  if (!old.hasAttribute("data-own")) morphChildren(old, fresh);
+  morphChildren(old, fresh);
 }
 
 function morphChildren(old, fresh) {

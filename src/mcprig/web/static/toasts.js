@@ -1,14 +1,14 @@
 // A short message goes by itself. An error stays until it is closed, or the next action begins.
 import { element, one } from "./dom.js";
 
-const SHOWN_MS = 3000;
+const SHOWN_MS = 2500, MS_PER_CHARACTER = 60;
 
 export const clearToast = () => one("#toasts").replaceChildren();
 
 export function showToast(text) {
   const toast = element("div", {}, element("p", {}, text));
   one("#toasts").replaceChildren(toast);
-  setTimeout(() => toast.remove(), SHOWN_MS);
+  setTimeout(() => toast.remove(), SHOWN_MS + MS_PER_CHARACTER * text.length);
 }
 
 export function showError({ message, link }) {

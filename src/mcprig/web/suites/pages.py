@@ -6,6 +6,7 @@ from msgspec import Struct
 from starlette.responses import Response
 
 from mcprig.actions.suites import EditableSpec, new_suite_name, suite_names
+from mcprig.core.counts import Counts
 from mcprig.core.credentials import literal_secrets
 from mcprig.core.errors import UsageError
 from mcprig.core.evals import ModelEntry
@@ -13,7 +14,6 @@ from mcprig.core.jsonvalue import JsonObject, as_object, as_text, digest
 from mcprig.core.plan import case_id
 from mcprig.drafting.server_entry import ServerEntryWriter
 from mcprig.models.providers import entry_named
-from mcprig.store.index import TrialCounts
 from mcprig.store.records import RunHeader
 from mcprig.web.routing import NotFound, PageRequest, action, page, url
 from mcprig.web.runs.form import models_in, run_choices
@@ -27,7 +27,7 @@ class SuiteListEntry(Struct):
     name: str
     suite: EditableSpec | None
     problem: str | None
-    runs: list[tuple[RunHeader, TrialCounts]]
+    runs: list[tuple[RunHeader, Counts]]
 
 
 def suite_named(state: UiState, name: str) -> EditableSpec:

@@ -3,9 +3,7 @@
 import os
 import sys
 from hashlib import sha256
-from importlib import import_module
 from pathlib import Path
-from typing import Any
 from urllib.parse import urlsplit
 
 import msgspec
@@ -14,8 +12,7 @@ from msgspec import Struct
 from mcprig.core.errors import UsageError
 from mcprig.core.results import FORMAT, newer_format
 from mcprig.core.secrets import learn_secret
-
-_SERVICE = "mcprig"
+from mcprig.wire.system_keyring import use_keyring
 
 
 class Grant(Struct, kw_only=True):
@@ -59,7 +56,7 @@ class LoginStore:
                 raise newer_format(version, self.path)
             grant = msgspec.json.decode(raw, type=_LoginFile).grant
             self.in_keyring = grant is None
-            if grant is None and (stored := _keyring("get_password", self.server)):
+            if grant is None and (stored := use_keyring("get_password", self.server)):
                 grant = msgspec.json.decode(stored, type=Grant)
         except (FileNotFoundError, NotADirectoryError):
             return None
@@ -71,7 +68,7 @@ class LoginStore:
 
     def save(self, grant: Grant) -> None:
         if self.in_keyring:
-            _keyring("set_password", self.server, msgspec.json.encode(grant).decode())
+            use_keyring("set_password", self.server, msgspec.json.encode(grant).decode())
         entry = _LoginFile(FORMAT, self.server, None if self.in_keyring else grant)
         temporary = self.path.with_suffix(f".{os.getpid()}.tmp")
         try:
@@ -86,13 +83,13 @@ class LoginStore:
         """Deletes the login, and returns whether there was one."""
         if not self.path.exists():
             return False
-        if b'"grant":null' in self.path.read_bytes() and _keyring("get_password", self.server):
-            _keyring("delete_password", self.server)
+        if b'"grant":null' in self.path.read_bytes() and use_keyring("get_password", self.server):
+            use_keyring("delete_password", self.server)
         self.path.unlink()
         return True
 
     def try_keyring(self) -> None:
-        _keyring("get_password", self.server)
+        use_keyring("get_password", self.server)
 
 
 class _Version(Struct):
@@ -103,14 +100,3 @@ def _logins_folder() -> Path:
     """This is ~/.config on macOS too, and follows APPDATA on Windows. platformdirs does neither."""
     variable = "APPDATA" if sys.platform == "win32" else "XDG_CONFIG_HOME"
     return Path(os.environ.get(variable) or Path.home() / ".config") / "mcprig" / "logins"
-
-
-def _keyring(operation: str, *arguments: str) -> Any:
-    try:
-        keyring = import_module("keyring")
-    except ImportError:
-        raise UsageError("the system keyring needs a library. Install it with: pip install keyring") from None
-    try:
-        return getattr(keyring, operation)(_SERVICE, *arguments)
-    except keyring.errors.KeyringError as error:
-        raise UsageError(f"the system keyring cannot be used: {error}") from error

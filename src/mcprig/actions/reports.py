@@ -1,0 +1,45 @@
+"""Gathers from the history what a report needs in order to stand alone."""
+
+from base64 import b64encode
+from contextlib import suppress
+from pathlib import Path
+
+from mcprig.actions.history import detail_of, load_run
+from mcprig.core.documents import ReportEvidence
+from mcprig.core.errors import UsageError
+from mcprig.core.limits import MEGABYTE
+from mcprig.core.results import Report, TrialStatus
+from mcprig.store.attachments import attachments_of
+from mcprig.store.records import StoredRun
+
+_MAX_TRIALS = 200
+_MAX_FRAMES = 60
+_MAX_PICTURE_BYTES = 20 * MEGABYTE
+
+
+def evidence_for(report: Report) -> ReportEvidence:
+    """There is none for a run that this history does not have, such as one that was merged."""
+    with suppress(UsageError):
+        return evidence_in(load_run(report.run))
+    return ReportEvidence()
+
+
+def evidence_in(run: StoredRun) -> ReportEvidence:
+    """Of the trials that did not pass, the failures first."""
+    evidence, room = ReportEvidence(), _MAX_PICTURE_BYTES
+    trials = [
+        each for each in run.trials if each.result.status not in (TrialStatus.PASSED, TrialStatus.SKIPPED)
+    ]
+    trials.sort(key=lambda trial: trial.result.status is not TrialStatus.FAILED)
+    for trial in trials[:_MAX_TRIALS]:
+        detail = evidence.trials[trial.result.id] = detail_of(run.header.id, trial)
+        evidence.frames_left_out[trial.result.id] = max(0, len(detail.trace) - _MAX_FRAMES)
+        detail.trace = detail.trace[-_MAX_FRAMES:]
+        for path in attachments_of(run.header.id, trial.result):
+            if path.suffix == ".png" and (room := room - path.stat().st_size) >= 0:
+                evidence.pictures.setdefault(trial.result.id, {})[path.name] = _as_url(path)
+    return evidence
+
+
+def _as_url(picture: Path) -> str:
+    return f"data:image/png;base64,{b64encode(picture.read_bytes()).decode()}"

@@ -1,0 +1,46 @@
+"""A run that goes on where it was cut short."""
+
+from collections.abc import Container
+
+from msgspec import structs
+
+from mcprig.core.events import TrialFinished
+from mcprig.core.evidence import RemoteEvidence
+from mcprig.core.results import Verdict
+from mcprig.core.secrets import Redactor
+from mcprig.core.transcript import Usage
+from mcprig.engine.coverage import CoverageTracker
+from mcprig.store.records import StoredRun, StoredTrial
+
+
+class ResumedRun:
+    def __init__(self, stored: StoredRun, done: Container[str], *, runs_the_rest_again: bool = False) -> None:
+        """`done` has the sessions whose trials are kept as they are."""
+        self.stored = stored
+        self.trials = [
+            TrialFinished(each.session, each.result, each.findings, [], touches=each.touches)
+            for each in stored.trials
+            if each.session in done
+        ]
+        self._attempts = {each.result.id: each for each in stored.trials} if runs_the_rest_again else {}
+
+    def after_earlier_attempt(self, event: TrialFinished) -> TrialFinished:
+        """An earlier failure stands, however the trial goes this time. Both attempts have been paid for."""
+        if (earlier := self._attempts.get(event.result.id)) is None:
+            return event
+        spent = Usage.of((earlier.result.charged, event.result.charged))
+        if earlier.result.verdict is Verdict.FAILED and event.result.verdict is not Verdict.FAILED:
+            event = _in_place_of(event, earlier)
+        if spent != event.result.charged:
+            event.result = structs.replace(event.result, spent=spent)
+        return event
+
+
+def _in_place_of(event: TrialFinished, failure: StoredTrial) -> TrialFinished:
+    """The earlier trial, with its own frames. What the later one listed and used still counts."""
+    coverage = CoverageTracker()
+    coverage.add(event.evidence)
+    evidence = RemoteEvidence(failure.lines, [], coverage.export(Redactor({})))
+    return TrialFinished(
+        event.session, failure.result, failure.findings, [evidence], None, failure.evaluation
+    )

@@ -1,0 +1,1 @@
+"""The page where models and variables are set up."""
