@@ -11,7 +11,6 @@ from mcprig.store.records import RunHeader
 from mcprig.store.timelines import reading_loads
 from mcprig.web.load.views import totals_of
 from mcprig.web.routing import ErrorWithLink, NotFound, PageRequest, page
-from mcprig.web.runs.pages import status_of
 from mcprig.web.state import reading_index
 
 
@@ -21,7 +20,7 @@ def compare_loads(request: PageRequest) -> Response:
     with reading_loads() as history:
         old, new = map(history.load, headers)
         totals = [totals_of(history, header) for header in headers]
-    statuses = [status_of(header, request.state) for header in headers]
+    statuses = [header.status for header in headers]
     # A load that has not ended has no results yet, and each of its tests would seem to be gone.
     has_results = all(header.report for header in headers)
     return request.render(
