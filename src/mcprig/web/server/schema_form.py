@@ -101,7 +101,7 @@ def _typed(field: FormField, value: Any) -> dict[str, str]:
             map(as_words, value if field.kind == "lines" and isinstance(value, list) else [value])
         )
         plain = {own: text} if _survives_a_page(text) else {}
-    by_mode = [{mode: each} for each in ("null", "empty") if each in field.modes]
+    by_mode: list[dict[str, str]] = [{mode: each} for each in ("null", "empty") if each in field.modes]
     for typed in [plain, *by_mode]:
         try:
             if (back := _value_from(field, typed, "")) is not UNSET and as_choice(back) == as_choice(value):
