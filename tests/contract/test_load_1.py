@@ -21,5 +21,8 @@ def test_the_history_shows_it_and_the_shards_merge(folder, ui):
     merged = mcprig("merge", "shard-1.json", "shard-2.json", "--json")
 
     assert projected(mcprig("show", "--json").json, before) == before  # fields may be added
-    assert "search_notes</th><td>3</td>" in Visitor(ui()).get(f"/runs/{before['run']}")[1]
+    page = Visitor(ui()).get(f"/runs/{before['run']}")[1]
+    assert "search_notes</th><td>3</td>" in page
+    assert "This load has no timeline" in page
+    assert merged.json["load"]["timeline"] is None
     assert (merged.code, merged.json["load"]["calls"], merged.json["load"]["errors"]) == (0, 12, 6)

@@ -10,6 +10,7 @@ from mcprig.core.histogram import Histogram, Percentiles
 
 MAX_INTERVALS = 64
 _FIRST_WIDTH = 0.125  # seconds. It only ever doubles, so any two timelines can be brought to one width
+_FEW_INTERVALS, _FEW_CALLS = 12, 20  # a slow load gets wider ones, or a steady rate would look uneven
 _BITS = 6  # fewer than a whole load's histogram has, since a report holds one for each interval
 
 
@@ -80,7 +81,9 @@ def intervals_of(timelines: Sequence[Timeline]) -> list[LoadInterval]:
     if not (timelines := [each for each in timelines if each.seconds]):
         return []
     began, width = min(each.began for each in timelines), max(each.width for each in timelines)
-    while max(each.began - began + each.seconds for each in timelines) > MAX_INTERVALS * width:
+    span = max(each.began - began + each.seconds for each in timelines)
+    calls = sum(interval.calls for each in timelines for interval in each.intervals)
+    while span / width > min(MAX_INTERVALS, max(_FEW_INTERVALS, calls / _FEW_CALLS)):
         width *= 2
     counts = defaultdict[int, list[IntervalCounts]](list)
     lengths = defaultdict[int, dict[str, float]](dict)  # parts of a spec run side by side, and specs in turn

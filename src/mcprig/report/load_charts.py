@@ -19,6 +19,7 @@ class _Measure(Struct, frozen=True):
     of: Callable[[LoadInterval], float | None]
     format_value: Format
     if_unknown: str = "Nothing was measured."
+    is_sampled: bool = False  # it is there between two samples too, so its line goes on
 
 
 def per_second(rate: float) -> str:
@@ -43,6 +44,7 @@ _MEMORY = _Measure(
     lambda each: each.memory and each.memory / MEGABYTE,
     lambda megabytes: f"{megabytes:,.1f} MB",
     "It was not watched: the server has no process of its own on the machine that sent the load.",
+    is_sampled=True,
 )
 _MEASURES = [_CALLS, _ERRORS, *_PERCENTILES, _MEMORY]
 TIMELINE_HEADINGS = ["from", "calls", "errors", "a second", "p50", "p95", "p99", "memory"]
@@ -111,7 +113,7 @@ def _time_axis(seconds: float) -> Axis:
 def _places(
     measure: _Measure, intervals: _Intervals, across: Axis, up: Axis
 ) -> Iterator[tuple[float, float] | None]:
-    """The line goes on over an interval with no sample, and breaks where nothing was being sent."""
+    """The line breaks where nothing was being sent, or nothing was measured."""
     end = 0.0
     for each in intervals:
         if each.start - end > each.seconds / 2:
@@ -119,6 +121,8 @@ def _places(
         end = each.start + each.seconds
         if (value := measure.of(each)) is not None:
             yield across.place(each.start + each.seconds / 2), up.place(value)
+        elif not measure.is_sampled:
+            yield None
 
 
 def _tooltips(series: Mapping[str, tuple[_Measure, _Intervals]], across: Axis) -> Iterator[ChartBox]:
