@@ -92,7 +92,7 @@ def test_it_adds_up_over_several_specs_and_goes_with_its_run():
     assert report.count('<svg role="img"') == 4
     assert "<script" not in report
     assert query("SELECT count(*) FROM timelines") == [(2,)]
-    assert mcprig("runs", "--prune", "--keep", 0).code == 0
+    assert mcprig("runs", "prune", "--keep", 0).code == 0
     assert query("SELECT count(*) FROM timelines") == [(0,)]
 
 
