@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from tests.engine.evals.support import SEARCH, expects, part, run, write
+from tests.engine.evals.support import SEARCH, expects, judging, part, run, verdict, write
 from tests.engine.load.support import load, sent_to, served
 from tests.servers.sound import text
 from tests.support import MCPRIG, mcprig, write_spec
@@ -126,7 +126,7 @@ def test_what_cannot_start_is_refused_in_the_forms_own_words(ui):
             "“Calls that may fail” takes a number from 0 to 100": {"max_errors": 101},
             "No test of this suite fits “other”": {"keyword": "other"},
             "There is no suite gone.rig.yaml": {"file": "gone.rig.yaml"},
-            "no longer connected, so nothing was sent": {"file": "", "server": "another"},
+            "an earlier connection, so nothing was done": {"file": "", "connection": "another"},
         }
         for said, fields in problems.items():
             assert said in visitor.post("/load", **good | fields)["error"]
@@ -170,6 +170,15 @@ def test_the_comparison_has_the_verdict_of_diff_and_the_last_load_of_the_same_su
 
 
 @pytest.mark.slow
+def test_a_tool_that_the_connected_servers_spec_denies_is_not_loaded(ui):
+    with served() as server:
+        Path("a.rig.yaml").write_text(f"server: {server.url}\ntools: {{deny: [wipe]}}\ntests:\n{ADDS}\n")
+        visitor, form = Visitor(ui("--spec", "a.rig.yaml")), {"calls": 5, "tools": "run"}
+        assert "wipe cannot be loaded" in visitor.post("/load", **form, tool="wipe")["error"]
+        assert "--deny-tool wipe --spec a.rig.yaml" in visitor.post("/load/command", **form)["command"]
+
+
+@pytest.mark.slow
 def test_a_load_whose_server_does_not_start_has_no_figures(ui):
     report = load("--calls", 5, write_spec(ADDS, server="false")).json
     visitor = Visitor(ui())
@@ -179,7 +188,8 @@ def test_a_load_whose_server_does_not_start_has_no_figures(ui):
 
 @pytest.mark.slow
 def test_a_point_of_a_trend_opens_its_run_and_a_trials_rows_add_up(page, ui, scripted):
-    write(scripted(part(".", SEARCH)), {"asked": expects(calls=["search"])})
+    model = scripted(judging(verdict(1)), part(".", SEARCH))
+    write(model, {"asked": expects(rubric="It searches.")}, judge="m")
     run()
     run()
     report = json.loads(mcprig("show", "--json").out)
@@ -195,5 +205,6 @@ def test_a_point_of_a_trend_opens_its_run_and_a_trials_rows_add_up(page, ui, scr
     *turns, total = map(
         int, (each.replace(",", "") for each in page.locator("tr > td:nth-child(2)").all_inner_texts())
     )
+    expect(page.get_by_role("rowheader", name="Judge")).to_be_visible()
     assert sum(turns) == total == report["usage"]["input_tokens"]
     assert_fit_for_everyone(page)

@@ -12,14 +12,17 @@ from mcprig.actions.run import PreparedRun
 from mcprig.core.catalog import ListKind
 from mcprig.core.errors import UsageError
 from mcprig.core.flags import SHARED_FLAGS
-from mcprig.core.jsonvalue import JsonObject, digest
+from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.load import DEFAULT_SESSIONS, MAX_SESSIONS, LoadSettings
+from mcprig.core.policy import ALL_TOOLS, ToolPolicy
 from mcprig.core.settings import RunSettings
 from mcprig.engine.reproduce import command_for_test
 from mcprig.planning.run_options import RunOptions
 from mcprig.planning.selection import TestSelection
-from mcprig.web.routing import ErrorWithLink, PageRequest
+from mcprig.web.routing import PageRequest
 from mcprig.web.runs.form import settings_in
+from mcprig.web.server.examining import _as_connected
+from mcprig.web.server.lookups import seen_playground
 from mcprig.web.suites.pages import suite_named
 
 # By the name of each field, which is also its flag's.
@@ -37,10 +40,6 @@ _FLAG = re.compile(r"(add )?--([a-z][a-z0-9-]*)(?: SECONDS| N)?")
 _MAX_NUMBER = 10**9
 
 
-def identity_of(playground: Playground) -> str:
-    return digest([playground.server.words])
-
-
 def tools_of(playground: Playground) -> dict[str, JsonObject]:
     return {ListKind.TOOLS.name_of(tool): tool for tool in playground.inspection.tools}
 
@@ -48,7 +47,8 @@ def tools_of(playground: Playground) -> dict[str, JsonObject]:
 async def prepared_load(request: PageRequest) -> PreparedRun:
     state, settings, name = request.state, settings_in(request), request.raw("file")
     paths = [suite_named(state, name).name] if name else []
-    playground = None if name else _server_that_was_shown(request)
+    playground = None if name else seen_playground(request)
+    settings = _as_connected(settings, playground) if playground else settings
     options = RunOptions(
         server=playground.server if playground else None,
         selection=TestSelection(keyword=request["keyword"] or None),
@@ -82,14 +82,6 @@ def command_of(prepared: PreparedRun) -> str:
     return shlex.join([*start, *words]) + rest
 
 
-def _server_that_was_shown(request: PageRequest) -> Playground:
-    playground = request.state.server.playground
-    if playground is None or identity_of(playground) != request["server"]:
-        message = "The server that this page shows is no longer connected, so nothing was sent."
-        raise ErrorWithLink(message, "Go to the server", "/server")
-    return playground
-
-
 def _chosen_tool(request: PageRequest, playground: Playground, settings: RunSettings) -> tuple[str, ...]:
     if not (name := request.raw("tool")):
         if request["arguments"]:
@@ -97,6 +89,8 @@ def _chosen_tool(request: PageRequest, playground: Playground, settings: RunSett
         return ()
     if (tool := tools_of(playground).get(name)) is None:
         raise UsageError(f"The server no longer lists {name}. Reload the page.")
+    if denial := ToolPolicy(deny=settings.tools.deny).over(ALL_TOOLS).refusal(tool):
+        raise UsageError(f"{name} cannot be loaded: {denial}")
     if settings.tools.refusal(tool):
         raise UsageError(f"{name} is not among the “Tools that really run”. Choose “All” there to load it.")
     return (glob.escape(name),)

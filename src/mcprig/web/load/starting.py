@@ -6,7 +6,7 @@ from mcprig.actions.suites import suite_names
 from mcprig.core.catalog import is_read_only
 from mcprig.core.errors import UsageError
 from mcprig.core.load import DEFAULT_SESSIONS
-from mcprig.web.load.form import LABELS, command_of, identity_of, prepared_load, tools_of
+from mcprig.web.load.form import LABELS, command_of, prepared_load, tools_of
 from mcprig.web.routing import PageRequest, action, page
 from mcprig.web.suites.pages import suite_named
 from mcprig.wire.objects.loading import forget_project_modules
@@ -23,7 +23,7 @@ def load_form(request: PageRequest) -> Response:
         "load/start.html",
         file=file,
         label=playground.server.label if playground else file,
-        server=identity_of(playground) if playground else "",
+        connection=playground.id if playground else "",
         tools={name: is_read_only(tool) for name, tool in tools.items()},
         labels=LABELS,
         sessions=DEFAULT_SESSIONS,
