@@ -7,15 +7,17 @@ from typing import Any
 
 from mcprig.core.errors import UsageError
 from mcprig.core.jsonvalue import JsonObject, same
-from mcprig.specs.matching import kept_items
+from mcprig.specs.comments import own_lines_start
+from mcprig.specs.matching import matched_items
 from mcprig.specs.spans import EntrySpan, TextLayout, ValueSpan
 from mcprig.specs.splices import (
+    NewEntry,
     Splice,
     has_own_lines,
     reindent,
-    removal_start,
     replace_in_block,
     replace_in_flow,
+    spliced,
 )
 from mcprig.specs.writer import block_scalar, dump, flow_text, item_text, quoted, styled
 
@@ -75,7 +77,7 @@ class SpliceFinder:
         for index, name in enumerate([*old, None]):
             if name is not None and name not in new:
                 continue
-            texts = [self._pair_text(node, index, *pair) for pair in before.get(name, {}).items()]
+            texts = [NewEntry(self._pair_text(node, index, *pair)) for pair in before.get(name, {}).items()]
             yield from self._replace_entries(node, range(start, index), texts)
             if name is not None:
                 yield from self._diff_value(node, node.entries[index], old[name], new[name], name)
@@ -85,14 +87,15 @@ class SpliceFinder:
         self, node: ValueSpan, old: list[Any], new: list[Any], are_tests: bool
     ) -> Iterator[Splice]:
         _require_matching_span(node, old)
-        kept = kept_items(old, new)
-        removed = [index for index in range(len(old)) if index not in kept]
+        kept, moved = matched_items(old, new)
         old_start = new_start = 0
         for index, at in (*kept.items(), (len(old), len(new))):
-            texts = []
-            for value in new[new_start:at]:
-                moved = next((each for each in removed if same(old[each], value)), None)
-                texts.append(self._item_text(node, index, value, are_tests, moved))
+            texts = [
+                self._moved_item(node, moved[each], old[moved[each]], new[each])
+                if each in moved
+                else NewEntry(self._item_text(node, index, new[each], are_tests))
+                for each in range(new_start, at)
+            ]
             yield from self._replace_entries(node, range(old_start, index), texts, are_tests)
             if index < len(old):
                 entry = node.entries[index]
@@ -103,7 +106,7 @@ class SpliceFinder:
             old_start, new_start = index + 1, at + 1
 
     def _replace_entries(
-        self, node: ValueSpan, removed: range, new: list[str], are_tests: bool = False
+        self, node: ValueSpan, removed: range, new: list[NewEntry], are_tests: bool = False
     ) -> Iterator[Splice]:
         if not removed and not new:
             return
@@ -114,8 +117,9 @@ class SpliceFinder:
         is_spaced = are_tests
         if len(entries) > 1 and not node.is_mapping:
             is_spaced = "\n\n" in layout.text[layout.end_of(entries[-2]) - 2 : entries[-1].start]
+        lines = [each.text for each in new]
         yield from replace_in_block(
-            layout, node, removed, new, is_spaced and not any(map(_keeps_blank_lines, new))
+            layout, node, removed, lines, is_spaced and not any(map(_keeps_blank_lines, lines))
         )
 
     def _typed_lines(self, node: ValueSpan, test: Any) -> str | None:
@@ -137,8 +141,23 @@ class SpliceFinder:
             return f"{self._flow_text(key)}:{self._space}{self._flow_text(value, neighbour)}"
         return flow_text({key: value})[1:-1]
 
-    def _item_text(self, node: ValueSpan, index: int, value: Any, is_test: bool, moved: int | None) -> str:
-        """Writes an item in the style of its neighbour. An item that has only `moved` keeps its lines."""
+    def _moved_item(self, node: ValueSpan, index: int, old: Any, new: Any) -> NewEntry:
+        """An item takes its own text and comments along."""
+        layout, entry = self._layout, node.entries[index]
+        start, end = entry.start, layout.end_of(entry) if node.style == "block" else entry.value.end
+        changes = self._diff_value(node, entry, old, new)
+        text = spliced(layout.text[start:end], (Splice(a - start, b - start, each) for a, b, each in changes))
+        above = ""
+        if layout.begins_line(start):
+            above = layout.text[own_lines_start(layout, node, index) : layout.line_start(start)]
+        if node.style == "block":
+            return NewEntry(above + " " * layout.column(start) + text)
+        if not (layout.begins_line(start) and (line_end := layout.line_end(end))):
+            return NewEntry(text)
+        return NewEntry(text, above, re.sub(r"^[ \t]*,", "", layout.text[end:line_end]).rstrip())
+
+    def _item_text(self, node: ValueSpan, index: int, value: Any, is_test: bool) -> str:
+        """Writes an item in the style of its neighbour."""
         layout = self._layout
         neighbour = node.entries[min(index, len(node.entries) - 1)]
         if node.style == "flow":
@@ -148,8 +167,6 @@ class SpliceFinder:
             return self._flow_text(value, None if is_one_line else neighbour)
         if is_test and (typed := self._typed_lines(node, value)):
             return typed
-        if moved is not None and layout.begins_line(node.entries[moved].start):
-            return layout.text[removal_start(layout, node, moved) : layout.end_of(node.entries[moved])]
         dash = re.match(r"- +(?=[^ #\n])", layout.text[neighbour.start : neighbour.value.end])
         lines = item_text(value, is_test or neighbour.value.style == "block", dash[0] if dash else "- ")
         return reindent(lines, layout.column(node.start))

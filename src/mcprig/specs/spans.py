@@ -93,12 +93,24 @@ class TextLayout:
         return at if self._plain.startswith(",", at) else None
 
     def end_of(self, entry: EntrySpan) -> int:
-        """Returns where a block entry's lines end, including comments indented further than the entry."""
-        deeper = re.compile(rf"(?: {{{self.column(entry.start) + 1},}}#.*\n)*")
-        end = self.next_line(entry.value.end)
+        """Returns where a block entry's lines end, including comments indented further than the entry.
+
+        Between a one-line item and the next, they are its own only if they go on with the comment beside it.
+        """
+        column, end = self.column(entry.start), self.next_line(entry.value.end)
         if entry.value.style == "block":
             end = self.end_of(entry.value.entries[-1])
-        return _after(deeper, self.text, end)
+        after = _after(re.compile(rf"(?: {{{column + 1},}}#.*\n)*"), self.text, end)
+        if end != self.next_line(entry.start) or entry.value.style == "block":
+            return after
+        if not re.compile(rf" {{{column}}}[^\s#]").match(self.text, after):
+            return after
+        beside = self.text.find("#", entry.value.end, end)
+        return (
+            end
+            if beside < 0
+            else _after(re.compile(rf"(?: {{{self.column(beside)}}}#.*\n)*"), self.text, end)
+        )
 
     def comments_start(self, parent: ValueSpan, index: int) -> int:
         """Returns where the comments begin that are directly above an entry, at the same indent."""

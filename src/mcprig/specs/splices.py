@@ -4,15 +4,28 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from mcprig.specs.comments import own_lines_start
 from mcprig.specs.spans import EntrySpan, TextLayout, ValueSpan
-
-_COMMENTED_OUT = re.compile(r"""^[ \t]*(?:#+|//|/\*)\s*(?:- |[{"])""", re.MULTILINE)
 
 
 class Splice(NamedTuple):
     start: int
     end: int
     text: str = ""
+
+
+class NewEntry(NamedTuple):
+    """In a block collection its text is whole lines. In a flow one a comma goes before the comment."""
+
+    text: str
+    above: str = ""
+    beside: str = ""
+
+    def lines(self, indent: str, comma: str) -> str:
+        return f"{self.above}{indent}{self.text}{comma}{self.beside}\n"
+
+    def inline(self, comma: str, indent: str) -> str:
+        return f"\n{self.lines(indent, comma)}{indent}" if self.above or self.beside else self.text + comma
 
 
 def spliced(text: str, splices: Iterable[Splice]) -> str:
@@ -30,22 +43,6 @@ def reindent(lines: str, columns: int) -> str:
     return re.sub(rf"(?m)^ {{0,{max(-columns, 0)}}}(?=.)", " " * columns, lines) if columns else lines
 
 
-def removal_start(layout: TextLayout, parent: ValueSpan, index: int) -> int:
-    """Returns where the lines begin that are removed together with an entry.
-
-    The comment above an item is removed, unless it is a commented-out item. The comment above a key stays.
-    """
-    first_comment, start = (
-        layout.comments_start(parent, index),
-        layout.line_start(parent.entries[index].start),
-    )
-    return (
-        start
-        if parent.is_mapping or _COMMENTED_OUT.search(layout.text[first_comment:start])
-        else first_comment
-    )
-
-
 def replace_in_block(
     layout: TextLayout, parent: ValueSpan, removed: range, new: list[str], spaced: bool
 ) -> Iterator[Splice]:
@@ -60,10 +57,12 @@ def replace_in_block(
         yield Splice(at, at, "\n" * (spaced and not previous_keeps_blanks) + lines)
         return
     start = end = (
-        removal_start(layout, parent, removed.start) if removed else layout.comments_start(parent, 0)
+        layout.comments_start(parent, 0)
+        if parent.is_mapping and not removed
+        else own_lines_start(layout, parent, removed.start)
     )
     for index in removed:
-        between = text[end : removal_start(layout, parent, index)]
+        between = text[end : own_lines_start(layout, parent, index)]
         if between.strip():
             lines += between
         end = layout.end_of(entries[index])
@@ -91,7 +90,7 @@ def has_own_lines(layout: TextLayout, entry: EntrySpan) -> bool:
 
 
 def replace_in_flow(
-    layout: TextLayout, parent: ValueSpan, removed: range, new: list[str], space: str
+    layout: TextLayout, parent: ValueSpan, removed: range, new: list[NewEntry], space: str
 ) -> Iterator[Splice]:
     """Does the same in a flow collection. The last entry gets a comma only if it had one before."""
     entries = parent.entries
@@ -106,15 +105,17 @@ def replace_in_flow(
     if new:
         neighbour = last if is_last else entries[removed.stop]
         indent = layout.indent(neighbour.start)
+        with_commas = list(zip(new, [*[","] * (len(new) - 1), ending], strict=True))
+        inline = space.join(each.inline(mark, f"{indent}  ") for each, mark in with_commas)
         if has_own_lines(layout, neighbour):
-            at = layout.line_end(last.value.end) if is_last else layout.comments_start(parent, removed.stop)
+            at = layout.line_end(last.value.end) if is_last else own_lines_start(layout, parent, removed.stop)
             assert at is not None
-            yield Splice(at, at, ",\n".join(indent + each for each in new) + ending + "\n")
+            yield Splice(at, at, "".join(each.lines(indent, mark) for each, mark in with_commas))
         elif is_last:
             at = comma + 1 if (comma := layout.comma_after(last)) is not None else last.value.end
-            yield Splice(at, at, space * bool(removed.start) + f",{space}".join(new) + ending)
+            yield Splice(at, at, space * bool(removed.start) + inline)
         else:
-            yield Splice(neighbour.start, neighbour.start, "".join(f"{each},{space}" for each in new))
+            yield Splice(neighbour.start, neighbour.start, inline + space)
     for index in removed:
         yield from _remove_from_flow(layout, parent, index, is_last and removed.start > 0)
 
@@ -129,7 +130,7 @@ def _remove_from_flow(
         end = end if text[end:comma].strip() else comma + 1
     line_end = layout.line_end(end)
     if line_end is not None and layout.begins_line(start):
-        start, end = removal_start(layout, parent, index), line_end
+        start, end = own_lines_start(layout, parent, index), line_end
     elif (ends_the_list or line_end is not None) and not layout.begins_line(start):
         start = len(text[:start].rstrip(" "))
     else:
