@@ -2,30 +2,30 @@
 
 import os
 import re
-import time
+from collections.abc import Collection
 from itertools import count
 from pathlib import Path
 
 from mcprig.core.errors import UsageError
-from mcprig.core.jsonvalue import JsonObject, as_list, as_object, compact, digest, replaced, same, value_at
+from mcprig.core.jsonvalue import JsonObject, as_list, compact, digest, replaced, same, value_at
 from mcprig.core.secrets import MASK
 from mcprig.specs.ask_test import AskTest
 from mcprig.specs.discover import is_moka, is_spec_name, parse_spec, project_files
-from mcprig.specs.editing import text_of_test
-from mcprig.specs.files import decoded
+from mcprig.specs.editing import keeps_typed_text, retyped, text_of_test
 from mcprig.specs.moka import MokaFile
 from mcprig.specs.saving import change_spec
 from mcprig.specs.source import SpecSource
 from mcprig.specs.spec import Spec
-from mcprig.specs.spelling import with_digits
-from mcprig.specs.syntax import TestEntry
+from mcprig.specs.typed_test import TypedTest, as_spelt
 from mcprig.specs.writer import spec_text
-from mcprig.specs.yaml_text import load_yaml, load_yaml_as_typed
-from mcprig.store.history import home
-from mcprig.store.user_files import refuse_existing, remove_file
+from mcprig.store.user_files import refuse_existing
 
 _COMMENT = "Tests for an MCP server. Run them with: mcprig run"
-_PLACEHOLDER_TEST = {"name": "none yet", "list": "tools"}
+
+
+class ChangedMeanwhile(UsageError):
+    def __init__(self, what: str, file: str) -> None:
+        super().__init__(f"{what} has been changed or removed meanwhile, so nothing was saved.", file)
 
 
 def require_inside_project(name: str) -> Path:
@@ -33,6 +33,16 @@ def require_inside_project(name: str) -> Path:
     if "\0" in name or not _is_in_project(path):
         raise UsageError(f"it is outside the project, {Path.cwd()}", name)
     return path
+
+
+def require_suite(name: str) -> Path:
+    if not _is_suite(path := require_inside_project(name)):
+        raise UsageError("a suite is named mcprig.yaml, *.rig.yaml or moka.json", name)
+    return path
+
+
+def draft_text(path: Path, draft: JsonObject) -> str:
+    return spec_text(draft | {"tests": []}, _COMMENT, as_json=path.suffix == ".json")
 
 
 def suite_names() -> list[str]:
@@ -57,6 +67,10 @@ def _is_suite(path: Path) -> bool:
     return is_spec_name(path.name) or path.name == "moka.json"
 
 
+def _moka_id(name: str) -> str:
+    return re.sub(r"\W+", "-", name.lower())
+
+
 def _settings_of(source: SpecSource) -> JsonObject:
     return {key: value for key, value in source.document.items() if key != "tests"}
 
@@ -73,22 +87,17 @@ class EditableSpec:
     """
 
     def __init__(self, name: str, draft: JsonObject | None = None) -> None:
-        """A spec needs a test, so one that has none yet is only a `draft` of its other keys."""
-        self.name, self._path = name, require_inside_project(name)
-        if not _is_suite(self._path):
-            raise UsageError("a suite is named mcprig.yaml, *.rig.yaml or moka.json", name)
+        """A `draft` has the settings of a suite whose file is written with its first test."""
+        self.name, self._path = name, require_suite(name)
         self.draft = None if self._path.exists() else draft
-        text = spec_text(self.draft | {"tests": [_PLACEHOLDER_TEST]}, _COMMENT) if self.draft else None
-        self.source = SpecSource(self._path, text=text)
-        self.spec = parse_spec(self.source)
+        self.source = SpecSource(self._path, text=draft_text(self._path, self.draft) if self.draft else None)
+        self.spec = parse_spec(self.source, needs_tests=False)
         self.format = "Workbench" if self.spec.is_workbench else "native"
         self._place: tuple[str | int, ...] = ("tests",)
         if is_moka(self.source):
-            self.format, self._place = "Moka", ("workspaces", MokaFile(self.source).place[1], "tests")
-        self.cases = [] if self.draft else self.spec.tests
-        self.tests: list[JsonObject] = (
-            [] if self.draft else as_list(value_at(self.source.document, self._place))
-        )
+            self.format, self._place = "Moka", (*MokaFile(self.source, needs_tests=False).place, "tests")
+        self.cases = self.spec.tests
+        self.tests: list[JsonObject] = as_list(value_at(self.source.document, self._place))
 
     @property
     def settings(self) -> JsonObject:
@@ -97,41 +106,67 @@ class EditableSpec:
     def index_of(self, id: str, expected_digest: str | None = None) -> int:
         index = next((case.index for case in self.cases if case.id == id), None)
         if index is None or expected_digest not in (None, digest(self.tests[index])):
-            raise self._conflict(f"the test {id!r}")
+            raise ChangedMeanwhile(f"the test {id!r}", self.name)
         return index
 
     def form_of(self, index: int) -> AskTest | None:
         if self.format == "Moka":
             return AskTest.from_moka(self.tests[index])
-        return AskTest.from_native(self._as_spelt(index))
+        return self._form_in(self.source, index) if self.format == "native" else None
 
-    def _as_spelt(self, index: int) -> JsonObject:
-        """The test as a run reads it: where text is meant, 1.10 is not 1.1."""
-        test = self.tests[index]
-        if "ask" not in test or "cases" in test:  # it has no form
-            return test
-        typed = self.source.as_typed["tests"][index]
-        return as_object(with_digits(self.source, test, typed, TestEntry, ("tests", index)))
+    def form_of_text(self, text: str) -> AskTest | None:
+        return self._form_in(TypedTest(text, self.source).source, 0)
+
+    def _form_in(self, source: SpecSource, index: int) -> AskTest | None:
+        test = source.document["tests"][index]
+        if "ask" not in test or "cases" in test:  # a row's values are not yet where they can be spelt
+            return None
+        return AskTest.from_native(as_spelt(source, index), self._saved_for(test))
+
+    def _saved_for(self, test: JsonObject) -> set[str]:
+        """The names of the values that are saved before the test's own step."""
+        own = (step.get("save") for step in as_list(test.get("setup")) if isinstance(step, dict))
+        shared = (step.save for step in (*self.spec.suite.setup, *self.spec.suite.before_each))
+        return {name for saves in (*own, *shared) if isinstance(saves, dict) for name in saves}
 
     def text_of(self, index: int) -> str:
         return text_of_test(self.source, self.tests[index], index)
 
+    def text_with_form(self, text: str, form: AskTest) -> str:
+        """Returns a test's text with the form's changes. Its comments and its other keys stay."""
+        typed = TypedTest(text, self.source)
+        shown = self._form_in(typed.source, 0)
+        return retyped(typed, form.apply_to_native(typed.test, shown, self._saved_for(typed.test)))
+
     def put_form(self, index: int | None, form: AskTest) -> None:
         old = {} if index is None else self.tests[index]
         if self.format == "Moka":
-            old = old or {"id": self.unused_name(re.sub(r"\W+", "-", form.name.lower()))}
-            self.put(index, form.apply_to_moka(old))
+            self.put(index, form.apply_to_moka(old or {"id": self.unused_name(_moka_id(form.name))}))
         else:
-            self.put(index, form.apply_to_native(old, None if index is None else self.form_of(index)))
+            shown = None if index is None else self.form_of(index)
+            self.put(index, form.apply_to_native(old, shown, self._saved_for(old)))
 
     def put_text(self, index: int | None, text: str) -> None:
-        given, typed = load_yaml(text, Path("the test")), load_yaml_as_typed(text, Path("the test"))
-        if typed and isinstance(given, dict):  # it is written anew, which would lose a number's spelling
-            given = with_digits(SpecSource(Path("the test"), text=text), given, typed, TestEntry)
-        test = given[0] if isinstance(given, list) and len(given) == 1 else given
-        if not isinstance(test, dict):
-            raise UsageError("that is not one test: a mapping with `name` and a step")
-        self.put(index, test, text if test is not given and self.format != "Moka" else None)
+        typed = TypedTest(text, self.source)
+        if keeps_typed_text(self.source):
+            self.put(index, typed.test, typed.text)
+        else:
+            self.put(index, as_spelt(typed.source, 0))
+
+    def add_all(self, tests: list[JsonObject]) -> list[str]:
+        """Adds native `ask:` tests, all or none. Returns their names: one that is taken gets a number."""
+        names: list[str] = []
+        added: list[JsonObject] = []
+        for test in tests:
+            if self.format == "Moka" and (form := AskTest.from_native(test)):
+                id = self.unused_name(_moka_id(form.name), [each["id"] for each in added])
+                added.append(form.apply_to_moka({"id": id}))
+                names.append(form.name)
+            else:
+                names.append(self.unused_name(test["name"], names))
+                added.append(test | {"name": names[-1]})
+        self._change_tests(None, added)
+        return names
 
     def put(self, index: int | None, test: JsonObject, typed_text: str | None = None) -> None:
         """Replaces the test at `index`, or adds a test if that is None."""
@@ -144,37 +179,24 @@ class EditableSpec:
         self._change_tests(None, [test])
 
     def remove(self, index: int) -> None:
-        if len(self.tests) == 1:
-            raise UsageError("a suite needs a test. Delete the whole suite, under its settings.")
         self._change_tests(self.tests[index], [])
 
-    def unused_name(self, name: str) -> str:
-        taken = {case.id for case in self.cases}
+    def unused_name(self, name: str, also_taken: Collection[str] = ()) -> str:
+        taken = {*also_taken, *(case.id for case in self.cases)}
         candidates = (name if number == 1 else f"{name}-{number}" for number in count(1))
         return next(candidate for candidate in candidates if candidate not in taken)
 
     def change_settings(self, settings: JsonObject, expected_digest: str) -> None:
         if expected_digest != digest(self.settings):
-            raise self._conflict("this suite")
+            raise ChangedMeanwhile("this suite", self.name)
         _reject_typed_mask(self.settings, settings)
 
         def document(spec: Spec | None) -> JsonObject:
             if spec and digest(_settings_of(spec.source)) != expected_digest:
                 raise UsageError("its settings have been changed meanwhile")
-            return settings | {"tests": spec.source.document["tests"] if spec else self.tests}
+            return settings | {"tests": spec.source.document.get("tests") if spec else self.tests}
 
-        change_spec(self._path, document, _COMMENT)
-
-    def discard(self, expected_digest: str) -> Path:
-        """Deletes the file, and returns the path of its backup."""
-        stamp = time.strftime("%Y%m%d-%H%M%S")
-        names = (f"{stamp}{f'.{number}' if number else ''}-{self._path.name}" for number in count())
-        backup = next(path for name in names if not (path := home() / "deleted" / name).exists())
-        if not remove_file(
-            self._path, lambda content: digest(decoded(content, self._path)) == expected_digest, backup
-        ):
-            raise self._conflict("this suite")
-        return backup
+        change_spec(self._path, document, _COMMENT, needs_tests=False)
 
     def _change_tests(
         self, old: JsonObject | None, new: list[JsonObject], typed_text: str | None = None
@@ -187,7 +209,7 @@ class EditableSpec:
             if self.draft:
                 raise UsageError("it has been created meanwhile")
             current = (spec.source if spec else self.source).document
-            tests = list(value_at(current, self._place))
+            tests = list(as_list(value_at(current, self._place)))
             if old is None:
                 tests += new
             elif (at := next((at for at, test in enumerate(tests) if same(test, old)), None)) is not None:
@@ -197,9 +219,4 @@ class EditableSpec:
             changed: JsonObject = replaced(current, self._place, tests)
             return changed
 
-        change_spec(self._path, document, _COMMENT, typed_text)
-
-    def _conflict(self, what: str) -> UsageError:
-        return UsageError(
-            f"{what} has been changed or removed meanwhile, so nothing was saved. Reload the page.", self.name
-        )
+        change_spec(self._path, document, _COMMENT, typed_text, needs_tests=False)

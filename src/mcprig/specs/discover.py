@@ -72,7 +72,7 @@ def parse_spec(
     if is_moka(source):
         from mcprig.specs.moka import MokaFile
 
-        return MokaFile(source, workspace).spec()
+        return MokaFile(source, workspace, needs_tests).spec()
     return read_native(source, needs_tests)
 
 

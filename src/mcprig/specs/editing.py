@@ -17,8 +17,8 @@ from mcprig.specs.matching import changed_range, is_unchanged
 from mcprig.specs.source import SpecSource
 from mcprig.specs.spans import TextLayout
 from mcprig.specs.splices import Splice, reindent, spliced
+from mcprig.specs.typed_test import TypedTest
 from mcprig.specs.writer import item_text
-from mcprig.specs.yaml_text import load_yaml
 
 
 def edited(source: SpecSource, wanted: JsonObject, typed_text: str | None = None) -> str:
@@ -38,6 +38,16 @@ def edited(source: SpecSource, wanted: JsonObject, typed_text: str | None = None
             "Make it in an editor.",
             str(source.path),
         ) from None
+
+
+def keeps_typed_text(source: SpecSource) -> bool:
+    """Whether a test's lines go into the file as they are typed. In brackets they are written anew."""
+    return not re.search(r"""(?m)\A\s*[{/]|^["']?tests["']?:\s*\[(?!\s*\])""", source.text)
+
+
+def retyped(typed: TypedTest, test: JsonObject) -> str:
+    """Returns the typed text, changed only where it differs from `test`."""
+    return edited(typed.source, typed.source.document | {"tests": [test]}).removeprefix(typed.preamble)
 
 
 def text_of_test(source: SpecSource, test: JsonObject, index: int) -> str:
@@ -136,5 +146,5 @@ def _parse_typed_test(source: SpecSource, typed_text: str) -> tuple[Any, str] | 
             if not layout.root.keeps_blank_lines:
                 text = text.rstrip("\n") + "\n"
             lines = reindent(text.lstrip("\n"), -layout.column(layout.root.start))
-            return load_yaml(text, source.path)[0], lines
+            return TypedTest(lines, source).test, lines
     return None

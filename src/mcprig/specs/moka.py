@@ -26,7 +26,7 @@ _NOTHING_EXPECTED = "it expects nothing, so it would check nothing"
 
 
 class MokaFile:
-    def __init__(self, source: SpecSource, workspace: str | None = None) -> None:
+    def __init__(self, source: SpecSource, workspace: str | None = None, needs_tests: bool = True) -> None:
         self._source = source
         self.config = config = source.convert(source.document, MokaConfig)
         ids = [each.id for each in config.workspaces]
@@ -36,7 +36,9 @@ class MokaFile:
             )
         wanted = workspace or config.active_workspace_id
         self.place = ("workspaces", ids.index(wanted) if wanted in ids else 0)
-        if not ids or not config.workspaces[self.place[1]].tests:
+        if not ids:
+            raise source.error("it has no workspace, and so no tests", self.place)
+        if needs_tests and not config.workspaces[self.place[1]].tests:
             raise source.error("the workspace has no tests", self.place)
         self.workspace = config.workspaces[self.place[1]]
         self._refuse_misspelt_keys()
@@ -62,7 +64,7 @@ class MokaFile:
 
     def spec(self) -> Spec:
         document = self.as_native(self._source.path.parent)
-        spec = read_native(_Translation(self._source, document, self._origin_of))
+        spec = read_native(_Translation(self._source, document, self._origin_of), needs_tests=False)
         spec.notes += self._notes()
         for case in spec.tests:  # Moka ignores its settings for a tool that is gone
             case.overrides = case.overrides and structs.replace(case.overrides, must_exist={})
@@ -105,7 +107,7 @@ class MokaFile:
 
     def _refuse_misspelt_keys(self) -> None:
         """Moka ignores a misspelt key, so the test would pass without its expectation."""
-        for index, test in enumerate(self._source.document["workspaces"][self.place[1]]["tests"]):
+        for index, test in enumerate(self._source.document["workspaces"][self.place[1]].get("tests", ())):
             for key in test:
                 if key not in _TEST_KEYS and (hint := did_you_mean(key, _TEST_KEYS, closeness=0.7)):
                     raise self._source.error(
@@ -137,7 +139,7 @@ class _Translation(SpecSource):
     ) -> None:
         self.path, self.document, self.text = original.path, document, compact(document)
         self.uncommented, self.as_typed = self.text, document
-        self.lines = _TranslatedLines(original.uncommented, len(document["tests"]), origin_of)
+        self.lines = _TranslatedLines(original.uncommented, len(document.get("tests", ())), origin_of)
 
 
 class _TranslatedLines(LineFinder):

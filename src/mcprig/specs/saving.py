@@ -19,7 +19,9 @@ from mcprig.store.user_files import EditConflict, change_file
 Edit = Callable[[Spec | None], JsonObject]
 
 
-def change_spec(path: Path, edit: Edit, comment: str, typed: str | None = None) -> str:
+def change_spec(
+    path: Path, edit: Edit, comment: str, typed: str | None = None, *, needs_tests: bool = True
+) -> str:
     """Returns the new text. `comment` heads a new file, and `typed` is a changed test as its author wrote it.
 
     If the file cannot be edited, a complete spec with the change is written beside it.
@@ -34,12 +36,15 @@ def change_spec(path: Path, edit: Edit, comment: str, typed: str | None = None) 
     def change(old: bytes | None) -> bytes:
         nonlocal text
         if old is None:
-            new = as_new_file(edit(None))
-            _refuse_invalid(path, text)
-            return new
+            as_new_file(document := edit(None))
+            if typed:
+                text = edited(SpecSource(path, text=text), document, typed)
+            _refuse_invalid(path, text, needs_tests)
+            return text.encode()
         try:
             source = SpecSource(path, text=decoded(old, path))
-            wanted = edit(structs.replace(parse_spec(source), source=source))  # not a moka.json's translation
+            spec = parse_spec(source, needs_tests=needs_tests)
+            wanted = edit(structs.replace(spec, source=source))  # not a moka.json's translation
         except UsageError as error:
             raise EditConflict(error.message.rstrip("."), as_new_file(edit(None))) from None
         try:
@@ -48,15 +53,15 @@ def change_spec(path: Path, edit: Edit, comment: str, typed: str | None = None) 
             raise EditConflict(error.message.rstrip("."), as_new_file(wanted)) from None
         if text == source.text:
             return old
-        _refuse_invalid(path, text)
+        _refuse_invalid(path, text, needs_tests)
         return encoded_like(old, text)
 
     change_file(path, change)
     return text
 
 
-def _refuse_invalid(path: Path, text: str) -> None:
+def _refuse_invalid(path: Path, text: str, needs_tests: bool) -> None:
     try:
-        parse_spec(SpecSource(path, text=text))
+        parse_spec(SpecSource(path, text=text), needs_tests=needs_tests)
     except UsageError as error:  # the line number would refer to text that was never saved
         raise UsageError(error.message) from None

@@ -99,5 +99,5 @@ def spec_text(document: JsonObject, comment: str, as_json: bool = False) -> str:
     if as_json:
         return json.dumps(document, indent=2, ensure_ascii=False) + "\n"
     header = {key: value for key, value in document.items() if key != "tests"}
-    tests = "\n".join(item_text(test, dash="  - ") for test in document["tests"])
+    tests = "\n".join(item_text(test, dash="  - ") for test in document.get("tests") or ())
     return f"# {comment}\n{dump(styled(header)) if header else ''}\ntests:\n{tests}"

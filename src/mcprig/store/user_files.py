@@ -82,10 +82,16 @@ def remove_file(path: Path, is_unchanged: Callable[[bytes], bool], copy: Path) -
         with _locked(Path(os.path.realpath(path)).parent):
             if not is_unchanged(content := path.read_bytes()):
                 return False
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            _write_new(copy, content, like=path)
+            write_copy(copy, content, like=path)
             path.unlink()
     return True
+
+
+def write_copy(copy: Path, content: bytes, like: Path) -> None:
+    """Keeps a version of the file `like`, for no more readers than that has."""
+    copy.parent.mkdir(parents=True, exist_ok=True)
+    copy.unlink(missing_ok=True)
+    _write_new(copy, content, like)
 
 
 def refuse_existing(path: Path, advice: str) -> None:

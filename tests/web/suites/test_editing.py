@@ -71,7 +71,7 @@ def test_every_kind_of_edit_keeps_the_comments():
     assert suite.tests[0]["inject"] == {"search": "down"}
     assert suite.spec.suite.timeout == 9
     assert suite.spec.matrix.runs == 2
-    comments = {*re.findall("# .*", SPEC), "# typed"} - {"# Ordering"}  # which went with its test
+    comments = {*re.findall("# .*", SPEC), "# typed"}  # "Ordering" heads a section
     assert set(re.findall("# .*", FILE.read_text())) == comments
 
 
