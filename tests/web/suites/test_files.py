@@ -115,6 +115,7 @@ def test_a_moka_file_with_no_tests_opens_and_only_its_tests_change():
     assert EditableSpec(moka.name).cases == []
 
 
+@pytest.mark.slow
 def test_a_command_is_changed_around_its_secret(ui):
     FILE.write_text(text := BROKEN.replace("cal:", "call:"))
     visitor = Visitor(ui())
@@ -126,6 +127,7 @@ def test_a_command_is_changed_around_its_secret(ui):
     assert FILE.read_text() == text.replace(SECRET, f"{SECRET} --fast")
 
 
+@pytest.mark.slow
 def test_a_second_draft_of_one_name_does_not_replace_the_first(ui):
     visitor = Visitor(ui())
     address = visitor.post("/suite/settings", name="a", server="first")["go"]
