@@ -6,18 +6,18 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import AsyncExitStack, contextmanager
 from typing import TypeVar
 
-from msgspec import Struct, convert, field, structs
+from msgspec import convert, structs
 
 from mcprig.actions.evals.adviser import tools_in
 from mcprig.actions.evals.review import plain_review
 from mcprig.actions.inspect import inspect
+from mcprig.actions.tried_calls import Traffic, TriedCall
 from mcprig.core.apps import CAPABILITIES
 from mcprig.core.catalog import ListKind, is_read_only
 from mcprig.core.documents import Inspection, RequestResult, TraceEntry
 from mcprig.core.evidence import Exchange
 from mcprig.core.finding import Finding, Level
 from mcprig.core.jsonvalue import JsonObject
-from mcprig.core.protocol import VERBS
 from mcprig.core.record import NO_CALL, SEVERAL_CALLS, EvidenceRecord
 from mcprig.core.results import Verdict
 from mcprig.core.settings import RunSettings
@@ -25,49 +25,16 @@ from mcprig.core.steps import Step
 from mcprig.core.target import Server, ServerFlags
 from mcprig.core.trace import trace_of
 from mcprig.core.upstream import UpstreamMode
-from mcprig.core.upstream_evidence import UpstreamRequest
 from mcprig.engine.failures import StepFailure
 from mcprig.engine.live_session import LiveSession
 from mcprig.engine.verdicts import Decision, decide_request
-from mcprig.matchers import Observed
 from mcprig.wire.answers import ClientAnswers
 from mcprig.wire.connection import call_collector
 from mcprig.wire.errors import WireError
 
 T = TypeVar("T")
-_METHODS = {verb: method for method, verb in VERBS.items()}
 _MAX_CALLS = 50
 _CANCELLED = "It was cancelled, and the server was told so. What it had done by then is not undone."
-
-
-class Traffic(Struct):
-    """The evidence of one thing that the user, or an app, asked of the server."""
-
-    calls: set[int] = set()
-    records: list[EvidenceRecord] = []
-
-    @property
-    def requests(self) -> list[UpstreamRequest]:
-        return [each for each in self.records if type(each) is UpstreamRequest]
-
-
-class TriedCall(Struct, kw_only=True):
-    id: str = field(default_factory=lambda: secrets.token_hex(6))
-    reply: RequestResult  # with its secrets masked
-    requests: list[UpstreamRequest]
-    connection: int
-    may_write: bool
-    is_cancelled: bool = False
-    is_of_an_app: bool = False
-    typed: dict[str, str] = {}  # the fields of the form that it came from
-
-    @property
-    def observed(self) -> Observed:
-        return Observed(_METHODS[self.reply.kind], self.reply.result, self.reply.error)
-
-    @property
-    def is_answered(self) -> bool:
-        return self.reply.result is not None or self.reply.error is not None
 
 
 class Playground:
@@ -217,6 +184,7 @@ class Playground:
             trace=self._trace_of(traffic),
         )
         call = TriedCall(
+            arguments=arguments,
             reply=reply,
             requests=traffic.requests,
             connection=exchange.connection if exchange else 0,

@@ -7,8 +7,9 @@ from pathlib import Path
 from msgspec import structs
 
 from mcprig.actions.new_tests import NewTestWriter
-from mcprig.actions.playground import Playground, TriedCall
+from mcprig.actions.playground import Playground
 from mcprig.actions.suites import EditableSpec
+from mcprig.actions.tried_calls import TriedCall
 from mcprig.actions.tried_steps import test_repeating
 from mcprig.core.errors import UsageError
 from mcprig.core.jsonvalue import JsonObject
@@ -49,7 +50,9 @@ def save_call(
     if not suite.draft and (why := why_unfit(name, playground, variables)):
         raise UsageError(f"{why}. Name a new suite.", name)
     requests = _requests_to_keep(playground, calls)
-    test = writer.native(test_repeating(calls, server), None if suite.draft else suite.spec)
+    test = writer.native(
+        test_repeating(calls, server, writer.entry.references), None if suite.draft else suite.spec
+    )
     test["name"] = suite.unused_name(test["name"])
     own = suite.spec.suite.upstream
     if requests and not (own and own.entry.cassette):

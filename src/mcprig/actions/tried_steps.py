@@ -6,23 +6,27 @@ from itertools import count
 from typing import Any
 
 from mcprig.actions.new_tests import regression_test
-from mcprig.actions.playground import TriedCall
+from mcprig.actions.tried_calls import TriedCall
 from mcprig.core.credentials import words_in
 from mcprig.core.jsonvalue import JsonObject, Path, is_integer, json_path, leaves_of, replaced, same
-from mcprig.core.secrets import MASK
+from mcprig.core.secrets import MASK, Redactor
 from mcprig.core.target import Server
+from mcprig.core.templates import escaped
+from mcprig.drafting.references import VariableReferences
 from mcprig.drafting.stability import StableExpectations
 
 _TOKEN = re.compile(r"(?=.*\d)\S{8,200}")  # long enough that it recurs by no coincidence
 
 
-def test_repeating(calls: Sequence[TriedCall], server: Server) -> JsonObject:
+def test_repeating(calls: Sequence[TriedCall], server: Server, references: VariableReferences) -> JsonObject:
     """It expects the last reply. Of values that look unstable, it expects only the shape."""
     stable, steps = StableExpectations.for_server(server), []
     for call in calls:
         reply, expect = call.reply, stable.for_result(call.observed)
         is_checked = call is calls[-1] or "error" in expect
         steps.append(regression_test(reply.kind, reply.subject, reply.arguments, is_checked and expect))
+        if call.arguments != reply.arguments:
+            steps[-1]["with"] = _with_references(escaped(call.arguments), server, references)
     if len(steps) == 1:
         return steps[0]
     name = [step.pop("name") for step in steps][-1]
@@ -32,6 +36,17 @@ def test_repeating(calls: Sequence[TriedCall], server: Server) -> JsonObject:
             if _is_an_id(path, value) and not any(same(value, each) for each in given):
                 _pass_on(steps, index, path, value)
     return {"name": name, "steps": steps}
+
+
+def _with_references(arguments: JsonObject, server: Server, references: VariableReferences) -> JsonObject:
+    """A secret that the server was given is sent from its variable. Any other is masked."""
+    redactor = Redactor(server.secrets)
+    for path, leaf in list(leaves_of(arguments)):
+        if isinstance(leaf, str):
+            own = {value: name for value, name in redactor.found_in(leaf).items() if value in server.secrets}
+            arguments = replaced(arguments, path, references.in_text(leaf, own))
+    masked: JsonObject = redactor.data(arguments)
+    return masked
 
 
 def _is_named_an_id(path: Path) -> bool:

@@ -41,8 +41,8 @@ def project_servers(specs: Iterable[str]) -> Iterator[ProjectServer]:
             for name, server in servers.items():
                 entry = server.entry
                 command = entry.command if isinstance(entry.command, list) else [entry.command or ""]
-                # Only the program and its script: later words may hold a key.
-                words = " ".join(map(as_words, command)).split()[:2]
+                given = " ".join(map(as_words, (*command, *entry.args))).split()
+                words = [word for word in given if not word.startswith("-")][:2]  # a program and its script
                 label = " ".join(Path(word).name for word in words) or entry.object or entry.config or "a URL"
                 yield ProjectServer("spec", file, name if len(servers) > 1 else "", label)
     for path in filter(Path.is_file, map(Path, _CONFIG_FILES)):

@@ -88,6 +88,7 @@ def result_of(method, params):
 
 log({"pid": os.getpid()})
 if "slow" in sys.argv:
+    print("Starting", file=sys.stderr, flush=True)
     time.sleep(600)
 for line in sys.stdin:
     log(message := json.loads(line))

@@ -115,6 +115,23 @@ def test_the_projects_servers_take_one_click(page, ui, monkeypatch):
     expect(page.get_by_role("heading", level=1)).to_contain_text("specified")
 
 
+@pytest.mark.slow
+def test_a_specs_services_run_while_its_server_is_connected(ui):
+    service = {"command": notes("service", "slow"), "ready": {"log": "Starting"}}
+    spec = {
+        "server": {"command": notes("one")},
+        "services": [service],
+        "tests": [{"name": "a", "list": "tools"}],
+    }
+    Path("mcprig.yaml").write_text(json.dumps(spec))
+    visitor = Visitor(ui())
+    assert visitor.post("/connect", offered="spec\nmcprig.yaml\n") == {"go": "/server"}
+    assert is_alive("service")
+    visitor.post("/disconnect")
+
+    assert not is_alive("service")
+
+
 def test_the_pages_variables_count_for_the_projects_servers():
     write_project()
     variables = {"NOTES_KEY": KEY, "OTHER_KEY": "not for this server"}

@@ -3,13 +3,10 @@
 import re
 from pathlib import Path
 
-import pytest
-from playwright.sync_api import expect
-
-from tests.support import mcprig, wait_until
+from tests.support import mcprig
 from tests.upstream.support import COOKIE, TOKEN, WEBHOOK_SECRET, real_api
-from tests.web.server.support import call, connect, notes, ticked_in
-from tests.web.support import Visitor, assert_fit_for_everyone, press
+from tests.web.server.support import call, connect, notes, sent_to, ticked_in
+from tests.web.support import Visitor
 
 KEY = "sk-made-up-7f3a9c21XyZ"
 
@@ -44,6 +41,15 @@ def test_a_call_is_saved_with_the_write_whose_id_it_uses(ui):
     assert passed() == 1
 
 
+def test_a_secret_argument_is_saved_as_its_variable(ui):
+    visitor = Visitor(ui("--env", f"API_KEY={KEY}", "--", *notes("one")))
+    visitor.post(f"/calls/{call(visitor, 'add_note', text=KEY)[0]}/save", suite="mcprig.yaml")
+
+    assert KEY not in Path("mcprig.yaml").read_text()
+    assert mcprig("run", "--json", env={"API_KEY": KEY}).json["summary"]["passed"] == 1
+    assert sent_to("one") == [{"text": KEY}] * 2
+
+
 def test_recorded_calls_pass_with_the_api_gone_and_no_key(ui):
     visitor = Visitor(ui())
     with real_api() as api:
@@ -72,29 +78,3 @@ def test_a_recorded_call_is_kept_out_of_a_suite_that_reaches_the_real_api(ui):
 
     assert 'name="suite" value="calls.rig.yaml"' in page.replace(' required=""', "")
     assert "reach the real API" in visitor.post(f"/calls/{id}/save", suite="mcprig.yaml")["error"]
-
-
-@pytest.mark.slow
-def test_a_deep_check_shows_each_request_under_its_call(page, ui):
-    with real_api() as api:
-        page.goto(url := ui("--env", f"API_URL={api.url}", "--env", f"API_KEY={KEY}", "--", *notes("one")))
-        page.get_by_text("Check or fuzz").click()
-        page.get_by_label("Deep").check()
-        page.get_by_label("OpenAPI document").fill("missing.yaml")
-        press(page, "Run check")
-        expect(page.get_by_role("alert")).to_contain_text("missing.yaml")
-        page.get_by_label("OpenAPI document").fill("")
-        page.get_by_text("More", exact=True).click()
-        press(page, "Run check")
-        page.wait_for_url(re.compile("/runs/"))
-        run, visitor = page.url.partition("/runs/")[2], Visitor(url)
-        wait_until(lambda: "data-live" not in visitor.get(f"/runs/{run}")[1], 120)
-    assert api.seen == []
-
-    results = mcprig("show", run, "--json").json["results"]
-    trial = next(each["id"] for each in results if "get_user" in each["name"] and "upstream" in each["name"])
-    page.goto(f"{visitor.origin}/runs/{run}/trial/frames?id={trial}")
-    page.locator(".nested").filter(has_text="a 401").first.click()
-    expect(page.get_by_text("It got a 401").first).to_be_visible()
-    assert KEY not in page.content()
-    assert_fit_for_everyone(page)

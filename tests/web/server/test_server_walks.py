@@ -23,6 +23,8 @@ def test_a_call_with_its_app_becomes_a_test(page, ui):
     app.get_by_text("Add").click()
     expect(app.get_by_role("listitem")).to_have_count(3)
     expect(page.locator(".activity [data-key=calls] summary")).to_contain_text(["Rest"])
+    app.get_by_text("Plan my day").click()
+    expect(page.locator(".activity [data-key=said]")).to_contain_text("message")
     press(page, "Call")
     expect(page.get_by_role("navigation", name="Recent calls").get_by_role("link")).to_have_count(3)
     expect(app.get_by_role("listitem")).to_have_count(3)

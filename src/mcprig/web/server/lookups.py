@@ -1,6 +1,7 @@
 """Finds the connection and the call that a page showed, or refuses."""
 
-from mcprig.actions.playground import Playground, TriedCall
+from mcprig.actions.playground import Playground
+from mcprig.actions.tried_calls import TriedCall
 from mcprig.core.text import clip
 from mcprig.web.routing import ErrorWithLink, NotFound, PageRequest
 

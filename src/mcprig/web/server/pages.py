@@ -5,9 +5,10 @@ from pathlib import Path
 
 from starlette.responses import RedirectResponse, Response
 
-from mcprig.actions.playground import Playground, TriedCall
+from mcprig.actions.playground import Playground
 from mcprig.actions.saved_calls import why_unfit
 from mcprig.actions.suites import suite_names
+from mcprig.actions.tried_calls import TriedCall
 from mcprig.core.target import command_of
 from mcprig.matchers import Observed
 from mcprig.schemas.examples import example_for

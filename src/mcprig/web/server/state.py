@@ -5,7 +5,8 @@ from contextlib import AsyncExitStack
 
 from msgspec import Struct, structs
 
-from mcprig.actions.playground import Playground, TriedCall
+from mcprig.actions.playground import Playground
+from mcprig.actions.tried_calls import TriedCall
 from mcprig.core.secrets import Redactor
 from mcprig.core.settings import RunSettings
 from mcprig.core.target import ServerFlags
