@@ -46,7 +46,8 @@ function restore(form) {
   const draft = JSON.parse(sessionStorage[keyOf(form)] ?? "{}");
   const typed = fieldsOf(form)
     .map((field) => ({ field, ...draft[nameOf(field)] }))
-    .filter(({ field, now }) => now !== undefined && now !== defaultOf(field));
+    .filter(({ field, now }) => now !== undefined && now !== defaultOf(field))
+    .filter(({ field, now }) => [now, defaultOf(field)].includes(valueOf(field))); // else it was typed in before this ran
   const putBack = () => typed.forEach(({ field, now }) => setValue(field, now));
   const discard = () => typed.forEach(({ field }) => setValue(field, defaultOf(field)));
   if ("keep" in form.dataset || typed.every(({ field }) => isTick(field))) {
