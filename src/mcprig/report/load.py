@@ -73,7 +73,7 @@ def bottleneck_notes(load: LoadSummary | None) -> list[str]:
     )
     return [
         f"mcprig itself was the bottleneck: it {how}. The server may be faster than these figures say. "
-        "To send more, spread it with `mcprig load --shard` or `--temporal`."
+        "To send more, spread the load with --shard or --temporal, on the command line."
     ]
 
 

@@ -61,7 +61,7 @@ def test_a_load_is_started_watched_stopped_and_compared(page, ui):
     calls = mcprig("show", "--json").json["load"]["calls"]
     expect(figure(page, "Calls")).to_contain_text(f"{calls:,} in")
     assert_fit_for_everyone(page)
-    press(page, "Compare with the load before")
+    press(page, "Compare")
     expect(page.get_by_role("link", name=earlier["run"])).to_be_visible()
     expect(page.locator(".unlike")).to_contain_text("from 3 sessions to 2 sessions at 50 calls a second")
     expect(page.locator(".unlike")).to_contain_text("the later load was stopped early")
@@ -152,8 +152,8 @@ def test_the_comparison_has_the_verdict_of_diff_and_the_last_load_of_the_same_su
         plain = mcprig("run", "--json").json["run"]
     visitor = Visitor(ui())
 
-    offered = re.findall(r'href="/load/compare\?run=([^&]+)', visitor.get(f"/runs/{last}")[1])
-    assert offered == [first, first, other]
+    offered = re.findall(r'<option value="([^"]+)', visitor.get(f"/runs/{last}")[1])
+    assert offered == [first, other]
     said = words_of(visitor.get(f"/load/compare?run={last}&run={first}")[1])
     difference = mcprig("diff", first, last, "--json").json
     assert f"regression Two loads compared {difference['breaking']} breaking changes" in said
@@ -188,10 +188,10 @@ def test_a_load_whose_server_does_not_start_has_no_figures(ui):
 
 @pytest.mark.slow
 def test_a_point_of_a_trend_opens_its_run_and_a_trials_rows_add_up(page, ui, scripted):
-    model = scripted(judging(verdict(1)), part(".", SEARCH))
-    write(model, {"asked": expects(rubric="It searches.")}, judge="m")
-    run()
-    run()
+    model = scripted(judging(verdict(1, "three kinds")), part(".", SEARCH, "There are three kinds."))
+    write(model, {"asked": expects(rubric="It searches.")})
+    for _ in range(2):
+        assert run("--judge", "m").code == 0
     report = json.loads(mcprig("show", "--json").out)
     url = ui()
     visit(page, url, "/history")
