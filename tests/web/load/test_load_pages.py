@@ -55,7 +55,7 @@ def test_a_load_is_started_watched_stopped_and_compared(page, ui):
         expect(page.locator("#command")).to_have_text(command)
         press(page, "Start the load")
         wait_until_the_charts_move(page)
-        page.get_by_role("button", name=re.compile("^Stop( all)?$")).first.click()
+        press(page, "Stop")
         expect(page.get_by_role("heading", level=1)).to_contain_text("stopped")
 
     calls = mcprig("show", "--json").json["load"]["calls"]
