@@ -45,6 +45,7 @@ def test_a_page_of_an_earlier_connection_does_nothing(ui):
     assert "<h1>second" in visitor.get("/server")[1]
 
 
+@pytest.mark.slow
 def test_disconnecting_ends_a_call_that_is_under_way(ui):
     visitor = Visitor(ui("--", *notes("one")))
     with ThreadPoolExecutor() as threads:

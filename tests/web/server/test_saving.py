@@ -3,6 +3,8 @@
 import re
 from pathlib import Path
 
+import pytest
+
 from tests.support import mcprig
 from tests.upstream.support import COOKIE, TOKEN, WEBHOOK_SECRET, real_api
 from tests.web.server.support import call, connect, notes, sent_to, ticked_in
@@ -41,6 +43,7 @@ def test_a_call_is_saved_with_the_write_whose_id_it_uses(ui):
     assert passed() == 1
 
 
+@pytest.mark.slow
 def test_a_secret_argument_is_saved_as_its_variable(ui):
     visitor = Visitor(ui("--env", f"API_KEY={KEY}", "--", *notes("one")))
     visitor.post(f"/calls/{call(visitor, 'add_note', text=KEY)[0]}/save", suite="mcprig.yaml")
@@ -70,6 +73,7 @@ def test_recorded_calls_pass_with_the_api_gone_and_no_key(ui):
     assert "no answer to save" in visitor.post(f"/calls/{unanswered}/save", suite="mcprig.yaml")["error"]
 
 
+@pytest.mark.slow
 def test_a_recorded_call_is_kept_out_of_a_suite_that_reaches_the_real_api(ui):
     visitor = Visitor(ui("--", *notes("one")))
     visitor.post(f"/calls/{call(visitor, 'echo')[0]}/save", suite="mcprig.yaml")

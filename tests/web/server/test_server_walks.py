@@ -45,6 +45,7 @@ def test_a_call_with_its_app_becomes_a_test(page, ui):
     assert "Water the plants" in Path("mcprig.yaml").read_text()
 
 
+@pytest.mark.slow
 def test_a_servers_markup_stays_text_and_its_faults_are_shown(page, ui):
     page.goto(ui("--", *command("legacy", "speaks_markup", "no_ping")))
     page.get_by_role("link", name=MARKUP).click()

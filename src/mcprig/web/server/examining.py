@@ -23,7 +23,7 @@ from mcprig.web.server.lookups import seen_playground
 @action("/examine")
 async def check_or_fuzz(request: PageRequest) -> str:
     playground, deep = seen_playground(request), bool(request["deep"])
-    settings = _as_connected(settings_in(request), playground)
+    settings = _as_connected(settings_in(request), playground, request.state.settings)
     upstream = structs.replace(settings.upstream, openapi=openapi_in(request) or settings.upstream.openapi)
     settings = structs.replace(settings, upstream=upstream)
     if deep:  # it chooses the upstream, and the tools too unless the form asks for more or for none
@@ -54,10 +54,21 @@ async def review_with_a_model(request: PageRequest) -> Response:
     return stay(url("/server/tools", name=request.raw("name"), call=request["call"]) + "#review")
 
 
-def _as_connected(settings: RunSettings, playground: Playground) -> RunSettings:
-    """With what the server's spec says of its API, its client and the tools that must never run."""
-    own = playground.settings
-    mode = None if own.upstream.mode is UpstreamMode.RECORD else own.upstream.mode  # only calls are recorded
-    upstream = structs.replace(own.upstream, mode=mode)
-    settings = structs.replace(settings, upstream=upstream, client=own.client, protocol=own.protocol)
+def _as_connected(
+    settings: RunSettings, playground: Playground, inherited: RunSettings | None = None
+) -> RunSettings:
+    """With what the server's spec says of its API, its client and the tools that must never run.
+
+    What the form has changed from the `inherited` flags of `mcprig ui` wins.
+    """
+    own, asked, inherited = playground.settings, settings.upstream, inherited or settings
+    mode = own.upstream.mode if asked.mode in (None, inherited.upstream.mode) else asked.mode
+    upstream = structs.replace(
+        asked,
+        mode=None if mode is UpstreamMode.RECORD else mode,  # only single calls are recorded
+        openapi=own.upstream.openapi if asked.openapi == inherited.upstream.openapi else asked.openapi,
+        spec=own.upstream.spec,
+    )
+    protocol = own.protocol if settings.protocol == inherited.protocol else settings.protocol
+    settings = structs.replace(settings, upstream=upstream, client=own.client, protocol=protocol)
     return settings.over(ToolPolicy(deny=own.tools.deny))
