@@ -9,7 +9,7 @@ from hypothesis import settings
 from mcprig import ScriptedModel
 from mcprig.models.providers import KEY_VARIABLES, PROVIDERS
 from mcprig.sandbox.browser import find_browser
-from tests.support import MCPRIG, ROOT, unavailable
+from tests.support import MCPRIG, ROOT, free_port, unavailable
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=200)
 settings.load_profile("seeded")
@@ -60,7 +60,13 @@ def ui():
     @contextmanager
     def running(*words):
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        with subprocess.Popen([*MCPRIG, "ui", "--no-open", *map(str, words)], text=True, **pipes) as process:
+        local = (each.url_variable for each in PROVIDERS.values() if each.url_variable and not each.key)
+        env = (
+            dict.fromkeys(local, f"http://127.0.0.1:{free_port()}") | os.environ
+        )  # it looks for local models
+        with subprocess.Popen(
+            [*MCPRIG, "ui", "--no-open", *map(str, words)], text=True, env=env, **pipes
+        ) as process:
             try:
                 yield process.stdout.readline().strip()
             finally:

@@ -1,8 +1,11 @@
 """Which trials are held against which, and what their difference comes to."""
 
-from mcprig.changes.pairing import pair, pair_by_model
+import pytest
+
+from mcprig.changes.pairing import pair, pair_by_model, steep_falls
 from mcprig.core.results import TrialResult, Verdict
 from mcprig.core.scores import Grid
+from mcprig.core.statistics import chance_of_fall
 
 VERDICTS = {"+": Verdict.PASSED, "-": Verdict.FAILED, "?": Verdict.ERROR}
 
@@ -56,3 +59,31 @@ def test_a_test_with_no_agent_breaks_outright_and_one_undecided_is_left_out():
     assert found.tests == 0
     assert found.paired == 2
     assert found.unpaired == 2
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "steep"),
+    [
+        (["++++++", "+"], ["------", "+"], "a"),
+        (["+++", "+"], ["---", "+"], "a"),
+        (["+", "+", "+", "+"], ["-", "-", "-", "-"], "abcd"),
+        (["++++++", "------"], ["------", "++++++"], "a"),
+        (["+++", "+++"], ["++-", "+++"], ""),
+        (["+", "+"], ["-", "+"], ""),
+        (["++-", "+--", "+++"], ["+--", "++-", "++-"], ""),
+    ],
+)
+def test_a_fall_is_steep_only_if_a_tests_own_chance_does_not_explain_it(before, after, steep):
+    old, new = (
+        grid(**{name: {"x": marks} for name, marks in zip("abcd", side, strict=False)})
+        for side in (before, after)
+    )
+
+    assert "".join(test.case for test in steep_falls(pair(old, new))) == steep
+
+
+def test_the_chance_of_a_fall_is_fishers():
+    assert chance_of_fall((3, 4), (1, 4)) == pytest.approx(17 / 70)  # the lady tasting tea
+    assert chance_of_fall((120, 201), (100, 201)) == pytest.approx(
+        chance_of_fall((119, 200), (99, 200)), abs=0.01
+    )

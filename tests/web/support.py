@@ -1,4 +1,6 @@
 import json
+import re
+from html import unescape
 from urllib.error import HTTPError
 from urllib.parse import urlencode
 from urllib.request import ProxyHandler, Request, build_opener
@@ -6,6 +8,7 @@ from urllib.request import ProxyHandler, Request, build_opener
 from playwright.sync_api import expect
 
 from tests.published.install import npm
+from tests.support import wait_until
 
 
 class Visitor:
@@ -27,6 +30,14 @@ class Visitor:
     def post(self, path, /, **form):
         return json.loads(self.get(path, urlencode(form, doseq=True).encode(), Origin=self.origin)[1])
 
+    def wait_for(self, path, words):
+        """Returns the page once its text has these words."""
+        return wait_until(lambda: words in text_of(page := self.get(path)[1]) and page, 60)
+
+
+def text_of(html):
+    return " ".join(unescape(re.sub(r"<style.*?</style>|<[^>]*>", " ", html, flags=re.S)).split())
+
 
 def press(page, name):
     page.get_by_role("button", name=name, exact=True).or_(
@@ -40,7 +51,7 @@ def clipboard(page):
 
 
 def assert_fit_for_everyone(page):
-    """axe-core finds nothing serious in either theme, and nothing runs off the side."""
+    """axe-core finds nothing serious in either theme, and nothing runs off the side of a phone."""
     page.wait_for_load_state()
     page.evaluate((npm("axe-core@4.10.3").parent / "axe-core/axe.min.js").read_text(encoding="utf-8"))
     for theme in ("dark", "light"):
@@ -52,4 +63,7 @@ def assert_fit_for_everyone(page):
             if each["impact"] in ("serious", "critical")
         ]
         assert serious == [], (page.url, theme, serious)
-    assert page.evaluate("document.documentElement.scrollWidth") <= 1024
+    size = page.viewport_size
+    for width in (375, size["width"]):
+        page.set_viewport_size(size | {"width": width})
+        assert page.evaluate("document.documentElement.scrollWidth") <= width, page.url

@@ -92,7 +92,7 @@ def test_from_connecting_to_a_fix_prompt(page, ui, scripted, monkeypatch):
     assert_fit_for_everyone(page)
     assert len(mcprig("runs", "--json").json["runs"]) == 2
     press(page, "Suites")
-    expect(page.get_by_text("5/8 passed")).to_be_visible()
+    expect(page.get_by_text("3 failed, 5 passed")).to_be_visible()
     assert_fit_for_everyone(page)
 
 
@@ -119,7 +119,7 @@ def test_a_run_from_the_command_line_is_watched_and_stopped(page, ui, scripted):
             page.reload()
             first.get_by_role("checkbox").check()
             press(page, "Stop selected")
-            expect(first).to_contain_text("2 undecided")
+            expect(first).to_contain_text("2 stopped")
             expect(second).to_contain_text("2/2")
             expect(first.get_by_role("checkbox")).to_be_checked()
             press(page, "Stop all")
@@ -130,5 +130,4 @@ def test_a_run_from_the_command_line_is_watched_and_stopped(page, ui, scripted):
             process.kill()
 
     assert process.returncode == 130
-    assert report["summary"]["total"] == 6
-    assert report["summary"]["error"] == 2
+    assert [report["summary"][each] for each in ("total", "stopped", "not_run")] == [8, 4, 4]

@@ -1,19 +1,17 @@
 """The page that compares two runs counts from the index, and the command from the trials."""
 
-import re
-
 import pytest
 
 from tests.engine.evals.support import SEARCH, entry, expects, part, run, write
 from tests.support import mcprig, write_spec
-from tests.web.support import Visitor
+from tests.web.support import Visitor, text_of
 
 
 def page_of_both_runs(ui):
     first, second = (each["id"] for each in mcprig("runs", "--json").json["runs"])
     status, page = Visitor(ui()).get(f"/compare?run={first}&run={second}")
     assert status == 200
-    return " ".join(re.sub("<[^>]*>", " ", page).split())
+    return text_of(page)
 
 
 def test_the_page_and_the_command_agree(ui, scripted):
@@ -65,3 +63,20 @@ def test_a_regression_in_a_test_with_no_agent_is_not_called_no_change(ui, script
     for said in (mcprig("compare", "previous", "last").out, page_of_both_runs(ui)):
         assert "1 test with no agent passed before, and now failed" in said
         assert "no change" not in said
+
+
+@pytest.mark.slow
+def test_one_test_that_fell_from_always_to_never_leaves_it_undecided(ui, scripted):
+    for trouble in ((), (part("falls", "No."),)):
+        write(
+            scripted(*trouble, part(".", SEARCH)),
+            dict.fromkeys(["falls", "stays"], expects(calls=["search"])),
+        )
+        run("--runs", "6")
+    compared, page = mcprig("compare", "previous", "last"), page_of_both_runs(ui)
+
+    assert compared.code == 3
+    for said in (compared.out.lower(), page):
+        assert "no verdict" in said
+        assert "falls fell by more than chance explains" in said
+    assert "Pass rate 50% of its trials with a verdict Compared 50% on 2 tests" in page
