@@ -55,13 +55,13 @@ def test_a_finding_of_a_check_names_its_trials_which_have_their_frames():
     page = Path("report.html").read_text()
 
     anchor = re.search(r'<dt>in</dt><dd><a href="#([^"]*)">', page)[1]
-    assert "Method not found" in page.partition(f'id="{anchor}"')[2].partition("<h2")[0]
+    assert '"message": "no such method"' in text_of(page.partition(f'id="{anchor}"')[2].partition("<h2")[0])
 
 
 @pytest.mark.slow
 def test_it_works_in_a_browser_with_the_history_gone(failed_prompt, browser):
     server = {"command": [sys.executable, str(ROOT / "examples/tasks_server.py")]}
-    test = "{name: shows, app: show_tasks, do: [{see: Nothing of the kind}], timeout: 2}"
+    test = "{name: shows, app: show_tasks, expect: {visible: Nothing of the kind}, timeout: 3}"
     Path("app.rig.yaml").write_text(f"server: {server}\ntests: [{test}]\n")
     assert run("--html", "report.html").code == 1
     shutil.rmtree(".mcprig")

@@ -41,8 +41,8 @@ def rows_of_markdown(text):
 
 
 def rows_of_terminal(text):
-    rows = (re.split(r" {2,}", line.strip()) for line in text.splitlines())
-    return {name: [re.sub("^[·-]$", "", cell) for cell in cells] for name, *cells in rows}
+    rows = (re.split(r" {2,}", line.strip()) for line in text.partition("no agent")[2].splitlines())
+    return {name: [re.sub("^[·-]$", "", cell) for cell in cells] for name, *cells in rows if len(cells) == 3}
 
 
 def totals_of(page):
