@@ -116,7 +116,7 @@ def report_of(run: StoredRun) -> Report:
     else:
         report = empty_report(header)
     not_run = 0
-    if report.state is not RunState.ENDED:
+    if report.state is not RunState.ENDED and header.command != "load":
         report.not_run, not_run = run.outline.not_run(results)
     report.summary = Summary.of(results, not_run)
     if header.report:

@@ -18,6 +18,7 @@ from mcprig.core.documents import Inspection, RequestResult, TraceEntry
 from mcprig.core.evidence import Exchange
 from mcprig.core.finding import Finding, Level
 from mcprig.core.jsonvalue import JsonObject
+from mcprig.core.policy import ToolPolicy
 from mcprig.core.record import NO_CALL, SEVERAL_CALLS, EvidenceRecord
 from mcprig.core.results import Verdict
 from mcprig.core.settings import RunSettings
@@ -44,8 +45,7 @@ class Playground:
         self.review = plain_review(tools_in(listed))
         self.services = AsyncExitStack()  # they end with it
         self.calls: list[TriedCall] = []
-        # Like `generate`, it writes the cassettes of its own tests, and so may record without a spec.
-        self.live = LiveSession(server, settings, ClientAnswers(declared=CAPABILITIES), command="generate")
+        self.live = LiveSession(server, settings, ClientAnswers(declared=CAPABILITIES), command="ui")
         self.live.on_evidence = self._hand_out
         self._under_way: list[Traffic] = []
         self._tasks: set[asyncio.Task[object]] = set()
@@ -123,6 +123,24 @@ class Playground:
                 self._keep("call", name, arguments, traffic, decision, exchange).is_of_an_app = True
         findings = [each for each in operation.findings[self.live] if each.level is not Level.INFO]
         return self._trace_of(traffic), findings
+
+    def settings_for(self, settings: RunSettings, inherited: RunSettings | None = None) -> RunSettings:
+        """For a run on this server: `settings`, with what the server's spec says of
+        its API, its client and the tools that must never run.
+
+        What the form has changed from the `inherited` flags of `mcprig ui` wins.
+        """
+        own, asked, inherited = self.settings, settings.upstream, inherited or settings
+        mode = own.upstream.mode if asked.mode in (None, inherited.upstream.mode) else asked.mode
+        upstream = structs.replace(
+            asked,
+            mode=None if mode is UpstreamMode.RECORD else mode,  # only single calls are recorded
+            openapi=own.upstream.openapi if asked.openapi == inherited.upstream.openapi else asked.openapi,
+            spec=own.upstream.spec,
+        )
+        protocol = own.protocol if settings.protocol == inherited.protocol else settings.protocol
+        settings = structs.replace(settings, upstream=upstream, client=own.client, protocol=protocol)
+        return settings.over(ToolPolicy(deny=own.tools.deny))
 
     def calls_before(self, call: TriedCall) -> list[TriedCall]:
         """Those that a test of `call` could repeat first."""

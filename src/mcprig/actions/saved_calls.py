@@ -18,7 +18,8 @@ from mcprig.core.settings import RunSettings
 from mcprig.core.upstream import UpstreamMode, UpstreamSettings
 from mcprig.core.upstream_evidence import AnswerSource, UpstreamRequest
 from mcprig.planning.spec_servers import is_server_of
-from mcprig.specs.discover import read_spec
+from mcprig.specs.discover import parse_spec, read_spec
+from mcprig.specs.source import SpecSource
 from mcprig.specs.spec import Spec
 from mcprig.wire.recorder import Recorder
 
@@ -28,7 +29,7 @@ _ANSWERED = (AnswerSource.NETWORK, AnswerSource.STUB, AnswerSource.CASSETTE, Ans
 def why_unfit(name: str, playground: Playground, variables: Mapping[str, str]) -> str | None:
     """Why a call that was tried here would not do the same as a test of this suite."""
     try:
-        spec = read_spec(Path(name))
+        spec = parse_spec(SpecSource(Path(name)), needs_tests=False)
     except UsageError as error:
         return error.message
     is_native = not spec.is_workbench and not name.endswith("moka.json")

@@ -64,7 +64,7 @@ class ReportBuilder:
             findings[:0] = coverage_findings(report.coverage, plan.servers, plan.settings)
         results = [result for own in self._results.values() for result in own]
         findings += add_load(report, results, plan.settings)
-        if interrupted:
+        if interrupted and not plan.load:
             report.not_run, report.summary.not_run = RunOutline.of(plan, redactor).not_run(results)
         complete_report(report, results, findings)
         if self._fuzzing and not self._fuzzing.calls:

@@ -62,7 +62,8 @@ class RunUpstreams:
             for name in session.server_names:
                 require_interceptable(servers[name])
             self._read_files(plan.upstream_of(session) or _NOTHING, session.suite)
-        if self._settings.mode is UpstreamMode.RECORD and not (self._recorders or plan.command == "generate"):
+        writes_its_own_tests = plan.command in ("generate", "ui")
+        if self._settings.mode is UpstreamMode.RECORD and not (self._recorders or writes_its_own_tests):
             raise UsageError(
                 "--upstream record writes the cassettes of a spec that has `upstream: {cassette: true}`. "
                 "It goes with `run`, `init` and `generate --depth deep`."

@@ -1,23 +1,17 @@
 """The servers that a project's own files name: its specs, and its hosts' config files."""
 
-import os
-import shlex
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from mcprig.core.errors import UsageError
 from mcprig.core.jsonvalue import as_object, as_words
 from mcprig.core.target import ServerFlags
-from mcprig.core.upstream import UpstreamMode
-from mcprig.planning.spec_flag import NamedSpec
-from mcprig.planning.spec_servers import flags_of, require_variables
-from mcprig.planning.upstreams import made_up_variables
 from mcprig.specs.discover import parse_spec
 from mcprig.specs.files import read_json, read_toml
-from mcprig.specs.host_config import _entries_in, read_host_config
+from mcprig.specs.host_config import entries_in, read_host_config
 from mcprig.specs.source import SpecSource
 
 _CONFIG_FILES = (
@@ -48,7 +42,7 @@ def project_servers(specs: Iterable[str]) -> Iterator[ProjectServer]:
     for path in filter(Path.is_file, map(Path, _CONFIG_FILES)):
         with suppress(UsageError):
             document = as_object(read_toml(path) if path.suffix == ".toml" else read_json(path))
-            for name, fields in _entries_in(document, path)[1].items():
+            for name, fields in entries_in(document, path)[1].items():
                 if fields.get("enabled") is not False and not fields.get("disabled"):
                     yield ProjectServer("config", path.as_posix(), name)
 
@@ -58,21 +52,3 @@ def config_flags(file: str, server: str | None, variables: Mapping[str, str]) ->
     used = dict(read_host_config(Path(file), server, {}, variables).variables)
     env = tuple(f"{name}={value}" for name, value in variables.items() if name in used)
     return ServerFlags(config=file, server=server, env=env)
-
-
-class SpecWithVariables(NamedSpec):
-    """As `--spec`, with `variables` laid over the environment's."""
-
-    def __init__(
-        self, file: str, server: str | None, mode: UpstreamMode | None, variables: Mapping[str, str]
-    ) -> None:
-        self._spec = spec = parse_spec(SpecSource(Path(file)), needs_tests=False)
-        self._file, self._server, given = file, server, {**os.environ, **variables}
-        self._made_up = made_up_variables(spec.suite.upstream, mode or UpstreamMode.REPLAY, given)
-        self._known = given | self._made_up
-        require_variables(spec, spec.variables, self._known)
-
-    def server_flags(self, given: ServerFlags) -> ServerFlags:
-        words = shlex.join(["--spec", self._file, *(("--server", self._server) if self._server else ())])
-        flags, _ = flags_of(self._spec, self._named(), given.sandbox, self._known)
-        return structs.replace(flags, spec=words, beside_spec=given)

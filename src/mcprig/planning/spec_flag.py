@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 
 from msgspec import structs
@@ -23,12 +23,15 @@ from mcprig.specs.spec import SpecServer
 
 
 class NamedSpec:
-    def __init__(self, file: str, server: str | None, mode: UpstreamMode | None) -> None:
+    def __init__(
+        self, file: str, server: str | None, mode: UpstreamMode | None, variables: Mapping[str, str] = {}
+    ) -> None:
+        """`variables` are laid over the environment's."""
         self._spec = spec = parse_spec(SpecSource(user_path(file)), needs_tests=False)
         self._file, self._server = file, server
-        own = spec.suite.upstream
-        self._made_up = made_up_variables(own, mode or UpstreamMode.REPLAY, os.environ)
-        self._known = {**os.environ, **self._made_up}
+        own, given = spec.suite.upstream, {**os.environ, **variables}
+        self._made_up = made_up_variables(own, mode or UpstreamMode.REPLAY, given)
+        self._known = given | self._made_up
         require_variables(spec, spec.variables, self._known)
 
     def server_flags(self, given: ServerFlags) -> ServerFlags:
@@ -36,7 +39,7 @@ class NamedSpec:
         words = shlex.join(["--spec", self._file, *(("--server", self._server) if self._server else ())])
         if given.names_a_server:
             return structs.replace(given, sandbox=given.sandbox or self._spec.is_sandboxed, spec=words)
-        flags, _ = flags_of(self._spec, self._named(), given.sandbox, self._made_up)
+        flags, _ = flags_of(self._spec, self._named(), given.sandbox, self._known)
         own = {name: value for name, value in structs.asdict(given).items() if value and name != "server"}
         own |= {
             name: getattr(flags, name) + own[name]

@@ -10,7 +10,7 @@ from markupsafe import Markup
 
 from mcprig.core.jsonvalue import pretty
 from mcprig.core.text import clip, count, printable, quote, seconds
-from mcprig.report import figures, fix_prompt, load, load_charts, load_totals, wording
+from mcprig.report import figures, fix_prompt, frame_rows, load, load_charts, load_totals, wording
 from mcprig.report.prose import as_html
 
 
@@ -42,6 +42,7 @@ def environment(*packages: str, censor: Callable[[str], str] = str) -> Environme
         "wording": wording,
         "count": count,
         "quote": quote,
+        "frame_rows": frame_rows,
         "prompts": fix_prompt,
         "is_served": False,  # as a page of `mcprig ui`, and not written to a file
     }

@@ -30,7 +30,7 @@ def read_host_config(
 ) -> HostConfigServer:
     """`given` has the variables that the user set for the server."""
     document = as_object(read_toml(path) if path.suffix == ".toml" else read_json(path))
-    key, entries = _entries_in(document, path)
+    key, entries = entries_in(document, path)
     name = _choose(entries, name, path)
     config = ConfigFile(path, document, key)
     declared = objects_in(document.get("inputs") or as_object(document.get("mcp")).get("inputs"))
@@ -46,7 +46,7 @@ def read_host_config(
     return HostConfigServer(name, entry.target(from_host), variables.used)
 
 
-def _entries_in(document: JsonObject, path: Path) -> tuple[str, dict[str, JsonObject]]:
+def entries_in(document: JsonObject, path: Path) -> tuple[str, dict[str, JsonObject]]:
     """The key `mcp` may hold opencode's servers, VS Code's older settings, or Gemini's options."""
     if path.name == "plugin.json" and isinstance(file := document.get("mcpServers"), str):
         linked = as_object(read_json(ConfigFile(path, document, "").root / user_path(file)))

@@ -34,7 +34,7 @@ def rows_of_page(page):
 def rows_of_markdown(text):
     rows = (
         re.sub(r"[*\\✅❌⚠⏭\ufe0f]", "", line).split("|")[1:-1]
-        for line in text.splitlines()
+        for line in text.partition("<details>")[0].splitlines()
         if line[:1] == "|"
     )
     return {name.strip(): [re.sub("^-$", "", cell.strip()) for cell in cells] for name, *cells in rows}
@@ -42,7 +42,7 @@ def rows_of_markdown(text):
 
 def rows_of_terminal(text):
     rows = (re.split(r" {2,}", line.strip()) for line in text.partition("no agent")[2].splitlines())
-    return {name: [re.sub("^[·-]$", "", cell) for cell in cells] for name, *cells in rows if len(cells) == 3}
+    return {name: [re.sub("^[·-]$", "", cell) for cell in cells] for name, *cells in rows}
 
 
 def totals_of(page):

@@ -10,7 +10,8 @@ import pytest
 from playwright.sync_api import expect
 
 from mcprig.core.target import ServerFlags
-from mcprig.planning.project_servers import SpecWithVariables, config_flags
+from mcprig.planning.project_servers import config_flags
+from mcprig.planning.spec_flag import NamedSpec
 from tests.support import wait_until
 from tests.web.server.support import call, connect, is_alive, logged, notes, sent_to
 from tests.web.support import Visitor, assert_fit_for_everyone, press
@@ -138,5 +139,5 @@ def test_the_pages_variables_count_for_the_projects_servers():
     variables = {"NOTES_KEY": KEY, "OTHER_KEY": "not for this server"}
 
     assert config_flags(".mcp.json", "mine", variables).env == (f"NOTES_KEY={KEY}",)
-    spec = SpecWithVariables("mcprig.yaml", None, None, variables)
+    spec = NamedSpec("mcprig.yaml", None, None, variables)
     assert spec.server_flags(ServerFlags()).env == (f"API_KEY={KEY}",)

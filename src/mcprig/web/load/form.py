@@ -21,7 +21,6 @@ from mcprig.planning.run_options import RunOptions
 from mcprig.planning.selection import TestSelection
 from mcprig.web.routing import PageRequest
 from mcprig.web.runs.form import settings_in
-from mcprig.web.server.examining import _as_connected
 from mcprig.web.server.lookups import seen_playground
 from mcprig.web.suites.pages import suite_named
 
@@ -48,7 +47,7 @@ async def prepared_load(request: PageRequest) -> PreparedRun:
     state, settings, name = request.state, settings_in(request), request.raw("file")
     paths = [suite_named(state, name).name] if name else []
     playground = None if name else seen_playground(request)
-    settings = _as_connected(settings, playground) if playground else settings
+    settings = playground.settings_for(settings) if playground else settings
     options = RunOptions(
         server=playground.server if playground else None,
         selection=TestSelection(keyword=request["keyword"] or None),

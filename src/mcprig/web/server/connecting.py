@@ -11,7 +11,8 @@ from mcprig.core.errors import UsageError
 from mcprig.core.steps import words_of
 from mcprig.core.target import ServerFlags
 from mcprig.core.upstream import UpstreamMode, UpstreamSettings
-from mcprig.planning.project_servers import SpecWithVariables, config_flags, project_servers
+from mcprig.planning.project_servers import config_flags, project_servers
+from mcprig.planning.spec_flag import NamedSpec
 from mcprig.web.routing import PageRequest, action, page, stay
 from mcprig.web.server.lookups import seen_playground
 from mcprig.web.server.state import ConnectChoice
@@ -77,7 +78,7 @@ def _choice_in(request: PageRequest) -> ConnectChoice:
     sandbox = bool(request["sandbox"])
     if how == "spec":
         require_inside_project(file)
-        spec = SpecWithVariables(file, name or None, upstream.mode, request.state.variables)
+        spec = NamedSpec(file, name or None, upstream.mode, request.state.variables)
         return ConnectChoice(spec.server_flags(ServerFlags(sandbox=sandbox)), spec.settings(settings), spec)
     if (how or request["how"]) == "config":
         file, name = (file, name) if how else (_required(request, "config", "a file"), request["server"])

@@ -61,3 +61,12 @@ addEventListener("click", (event) => {
   event.preventDefault();
   leaveFor(link.getAttribute("href")); // in SVG, `href` is no string
 });
+
+// A form that is sent before the modules have run waits for them. Sent by the browser, it would have no token.
+function deferSubmit(event) {
+  event.preventDefault();
+  event.stopImmediatePropagation();
+  addEventListener("DOMContentLoaded", () => event.target.requestSubmit(event.submitter));
+}
+addEventListener("submit", deferSubmit, true);
+addEventListener("DOMContentLoaded", () => removeEventListener("submit", deferSubmit, true));
