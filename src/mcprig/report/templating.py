@@ -1,5 +1,6 @@
 """The templates that the HTML report and the web pages share. Whatever they print is escaped."""
 
+import re
 from collections.abc import Callable
 from datetime import datetime
 from importlib.resources import files
@@ -19,6 +20,11 @@ def style_sheet() -> str:
     sheets = (each for each in files("mcprig.report").iterdir() if each.name.endswith(".css"))
     in_order = sorted(sheets, key=lambda sheet: (sheet.name != "page.css", sheet.name))
     return "".join(sheet.read_text(encoding="utf-8") for sheet in in_order)
+
+
+def _brief(label: str) -> str:
+    """A command without the folders of its absolute paths, which would push the rest out of sight."""
+    return clip(re.sub(r"(?<!\S)/\S*/(?=\S)", "", label), 120)
 
 
 def environment(*packages: str, censor: Callable[[str], str] = str) -> Environment:
@@ -47,6 +53,7 @@ def environment(*packages: str, censor: Callable[[str], str] = str) -> Environme
         "is_served": False,  # as a page of `mcprig ui`, and not written to a file
     }
     templates.filters |= {
+        "brief": _brief,
         "clip": clip,
         "json": pretty,
         "markdown": lambda text: as_html(printable(censor(text))),

@@ -21,6 +21,7 @@ from mcprig.web.routing import NotFound, PageRequest, action, page, url
 from mcprig.web.runs.form import models_in
 from mcprig.web.runs.lookup import header_of
 from mcprig.web.runs.pages import MAX_TRIALS_PER_CELL
+from mcprig.web.runs.starting import can_start_again
 from mcprig.web.state import reading_index
 
 _TABS = {
@@ -55,6 +56,7 @@ def trial(request: PageRequest) -> Response:
         header = header_of(index, request["run"])
         detail = _detail_in(index, header, request)
         siblings = index.trials_in(header, detail.result.case, column_of(detail.result), MAX_TRIALS_PER_CELL)
+        next_problem = index.next_notable(header, detail.result.case)
     result, transcript, skip = detail.result, _transcript(detail), request.skip
     applies = {"calls": transcript.rounds, "conversation": transcript.rounds, "cost": detail.report}
     tabs = {tab: title for tab, title in _TABS.items() if applies.get(tab, True)}
@@ -69,6 +71,8 @@ def trial(request: PageRequest) -> Response:
         transcript=transcript,
         tabs=tabs,
         siblings=siblings,
+        next_problem=next_problem,
+        is_editable=can_start_again(header) and Path(result.file or "").is_file(),
         is_running=header.is_running,
         is_regrade=bool(header.report and header.report.regrades),
         costs=Costs.of_trial(result),
