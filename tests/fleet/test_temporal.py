@@ -180,6 +180,7 @@ def test_the_pages_start_a_run_on_workers_and_stop_one_test(fleet, scripted, ui,
     wait_until(lambda: "Copy scorecard" in visitor.get(page)[1])
 
     assert list(mcprig("show", "--json").verdicts().values()) == ["error", "error", "passed", "passed"]
+    assert mcprig("show", "last", "look [m #1]", "--json").json["result"]["usage"]["input_tokens"] > 0
     assert calls() == {"look": 1}
     assert servers(folder) == []
 

@@ -28,6 +28,10 @@ def masks_of(text):
         'server:\n  headers: {"Authorization": "Bearer @"}',
         "models: {m: {api_key: @, model: a}}",
         "# api_key: @\nserver: shop",
+        "server:\n  env:\n    API_TOKEN: |\n      @",
+        "models:\n  m:\n    api_key:\n      '@'",
+        "server:\n  env:\n    A: b\n\n# the rest\n    ANYTHING: @",
+        "server:\n  env:\n    DB_PASSWORD: 'ab''@'",
         '{"llms": [{"apiKey":"@","id":"a"}]}',
     ],
 )

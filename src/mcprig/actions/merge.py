@@ -8,7 +8,7 @@ import msgspec
 
 from mcprig.core.errors import UsageError
 from mcprig.core.jsonvalue import as_object
-from mcprig.core.results import Report, Shard, TrialResult, UpstreamSummary
+from mcprig.core.results import Report, RunState, Shard, TrialResult, UpstreamSummary
 from mcprig.core.secrets import Redactor
 from mcprig.core.settings import RunSettings
 from mcprig.core.text import some_of
@@ -50,6 +50,7 @@ def merge(paths: Sequence[Path]) -> Report:
         coverage=tracker.coverage(Redactor({}), first.servers),
         duration_ms=max(report.duration_ms for report in reports),
         interrupted=any(report.interrupted for report in reports),
+        state=next((each.state for each in reports if each.state is not RunState.ENDED), RunState.ENDED),
         min_pass=reports[0].min_pass,
     )
     if upstreams := [report.upstream for report in reports if report.upstream]:
@@ -67,7 +68,7 @@ def merge(paths: Sequence[Path]) -> Report:
         ignore=first.ignore,
         baseline=frozenset(first.baseline),
     )
-    if not merged.interrupted:
+    if merged.state is RunState.ENDED:
         findings[:0] = coverage_findings(merged.coverage, first.servers, gate)
     complete_report(merged, results, findings + add_load(merged, results, gate))
     return merged

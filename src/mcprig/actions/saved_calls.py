@@ -109,7 +109,7 @@ def _write_cassettes(
     """Hands the requests to what a run that records this one test would use, which keeps secrets out."""
     from mcprig.engine.upstreams import RunUpstreams
 
-    id = next(case.id for case in spec.tests if case.name == test["name"])
+    id = next(case.id for case in reversed(spec.tests) if case.name == test["name"])  # it was added last
     suite = structs.replace(spec.suite, servers={DEFAULT_SERVER: DEFAULT_SERVER})
     session = SessionPlan(id="save", cases=(), suite=suite)
     settings = RunSettings(upstream=UpstreamSettings(mode=UpstreamMode.RECORD))

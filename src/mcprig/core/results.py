@@ -178,7 +178,9 @@ class Summary(Struct):
     def of(cls, results: Iterable[TrialResult], not_run: int = 0) -> "Summary":
         results = list(results)
         verdicts = [result.verdict for result in results]
-        stopped = sum(each.verdict is Verdict.ERROR and each.reason in _STATUS_BY_REASON for each in results)
+        stopped = sum(
+            each.verdict is Verdict.ERROR and each.status is TrialStatus.STOPPED for each in results
+        )
         by_verdict = {verdict.value: verdicts.count(verdict) for verdict in Verdict}
         return cls(len(verdicts), **by_verdict, stopped=stopped, not_run=not_run)
 

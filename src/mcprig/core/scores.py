@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from mcprig.core.counts import Counts
+from mcprig.core.counts import Costs, Counts
 from mcprig.core.evals import BUILTIN
 from mcprig.core.results import ModelScore, Report, TrialResult, Verdict
 from mcprig.core.statistics import clustered_interval, pass_hat_k
@@ -63,6 +63,8 @@ def add_scores(report: Report) -> None:
     """Fills in the figures of each column, if the run has an agent, and what it has used in all."""
     results = report.results
     report.usage = Usage.of(each.charged for each in results if each.usage or each.judge_usage or each.spent)
+    if report.usage:
+        report.usage.cost = Costs.of(results).spent  # unknown if an agent reported no usage
     report.models, report.without_agent = [], None
     if not (any(each.agent for each in results) or any(each.agent for each in report.not_run)):
         return
@@ -87,9 +89,9 @@ def _score_of(column: Column, cells: list[Counts], trials: list[TrialResult]) ->
         model=column[1],
         passed=passed,
         failed=len(durations) - passed,
-        undecided=sum(cell.undecided + cell.stopped + cell.running for cell in cells),
-        stopped=sum(cell.stopped + cell.running for cell in cells),
-        not_run=sum(cell.not_run + cell.waiting for cell in cells),
+        undecided=sum(cell.undecided + cell.stopped for cell in cells),
+        stopped=sum(cell.stopped for cell in cells),
+        not_run=sum(cell.not_run for cell in cells),
         flaky=sum(cell.is_flaky for cell in cells),
         pass_rate=passed / len(durations) if durations else None,
         interval=clustered_interval(tests) if tests and has_chance else None,

@@ -44,6 +44,9 @@ class ReportBuilder:
         if self._fuzzing:
             self._fuzzing.calls += sum(each.calls for each in event.evidence if type(each) is FuzzCallCount)
 
+    def trial_ids(self) -> set[str]:
+        return {result.id for own in self._results.values() for result in own}
+
     def report(self, run: str, duration: float, interrupted: bool) -> Report:
         plan, redactor = self._plan, self._redactor
         for own in self._under_way.values():

@@ -4,14 +4,9 @@ import asyncio
 from collections.abc import Coroutine
 from typing import Any
 
-from mcprig.core.results import STOPPED
-
 
 class TrialStopped(Exception):
     """Why a trial that had begun did not finish."""
-
-    def __init__(self) -> None:
-        super().__init__(STOPPED)
 
 
 class Cancellations:

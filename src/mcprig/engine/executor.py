@@ -56,6 +56,8 @@ async def execute(
         finished = await (remote.run_sessions(run) if remote else _run_locally(run, sessions))
     finally:
         await run.browser.close()
+    for trial in resumed.not_repeated(builder.trial_ids()) if resumed and not finished else ():
+        builder.add(trial)
     report = builder.report(run.id, time.monotonic() - began, interrupted=not finished)
     if run.upstreams and finished:
         _save_cassettes(run.upstreams, report)

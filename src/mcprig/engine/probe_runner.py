@@ -117,11 +117,14 @@ class ProbeRunner:
             outcome = await trial.run()
             self._has_worked |= was_open and not any(map(_is_timeout, recorder.records))
         except (WireError, Incomplete, NotApplicable) as error:
-            outcome = error
-            if isinstance(error, NoAnswer) and self._follows_an_api_failure():
+            follows_its_api = isinstance(error, NoAnswer) and self._follows_an_api_failure()
+            outcome = str(error) if follows_its_api and isinstance(case, ProbeCase) else error
+            self._unreported = _FinishedProbe(
+                case, trial, outcome, recorder.now() - began
+            )  # in case of a stop
+            if isinstance(error, NoAnswer) and follows_its_api:
                 self._context.has_hung_on_its_api |= _is_timeout(error.exchange)
                 await self._session.close(0)
-                outcome = str(error) if isinstance(case, ProbeCase) else error
             elif isinstance(error, NoAnswer):
                 await self._recover(error)
         except asyncio.CancelledError:
@@ -136,6 +139,7 @@ class ProbeRunner:
             and self._slot.was_shared
             and _may_be_contention(recorder.records)
         ):
+            self._unreported = None
             await self._session.retry_alone(0)
             await self._repeat_calls()
             return await self._attempt(case, trial)

@@ -17,12 +17,13 @@ class ResumedRun:
     def __init__(self, stored: StoredRun, done: Container[str], *, runs_the_rest_again: bool = False) -> None:
         """`done` has the sessions whose trials are kept as they are."""
         self.stored = stored
-        self.trials = [
-            TrialFinished(each.session, each.result, each.findings, [], touches=each.touches)
-            for each in stored.trials
-            if each.session in done
-        ]
-        self._attempts = {each.result.id: each for each in stored.trials} if runs_the_rest_again else {}
+        self.trials = [_as_event(each) for each in stored.trials if each.session in done]
+        again = (each for each in stored.trials if runs_the_rest_again and each.session not in done)
+        self._attempts = {each.result.id: each for each in again}
+
+    def not_repeated(self, results: Container[str]) -> list[TrialFinished]:
+        """The earlier attempts that still count, since this run was cut short before their turn."""
+        return [_as_event(each) for id, each in self._attempts.items() if id not in results]
 
     def after_earlier_attempt(self, event: TrialFinished) -> TrialFinished:
         """An earlier failure stands, however the trial goes this time. Both attempts have been paid for."""
@@ -34,6 +35,10 @@ class ResumedRun:
         if spent != event.result.charged:
             event.result = structs.replace(event.result, spent=spent)
         return event
+
+
+def _as_event(trial: StoredTrial) -> TrialFinished:
+    return TrialFinished(trial.session, trial.result, trial.findings, [], touches=trial.touches)
 
 
 def _in_place_of(event: TrialFinished, failure: StoredTrial) -> TrialFinished:

@@ -6,8 +6,19 @@ from typing import NamedTuple
 from mcprig.core.evidence import Exchange
 from mcprig.core.finding import Blame, Finding, Level, is_fault
 from mcprig.core.registry import REGISTRY, RuleKind
-from mcprig.core.results import BAILED, EXPECTED_FAILURE, Report, RunState, Summary, TrialResult, Verdict
+from mcprig.core.results import (
+    BAILED,
+    EXPECTED_FAILURE,
+    STOPPED,
+    Report,
+    RunState,
+    Summary,
+    TrialResult,
+    TrialStatus,
+    Verdict,
+)
 from mcprig.core.settings import RunSettings
+from mcprig.engine.cancellation import TrialStopped
 from mcprig.probes import Incomplete, NotApplicable, ServerUnresponsive
 from mcprig.rules.stand_ins import without_consequences
 from mcprig.rules.upstream import UPSTREAM_TIMEOUT
@@ -78,6 +89,8 @@ def _is_protocol(finding: Finding) -> bool:
 def _decide_outcome(outcome: Outcome, findings: Sequence[Finding]) -> Decision:
     if not isinstance(outcome, Exception):
         return Decision(Verdict.PASSED, outcome)
+    if isinstance(outcome, TrialStopped):
+        return Decision(Verdict.ERROR, STOPPED)
     if isinstance(outcome, NotApplicable):
         return Decision(Verdict.SKIPPED, str(outcome))
     if isinstance(outcome, Incomplete):
@@ -136,7 +149,12 @@ def decide_run(report: Report) -> Verdict:
     is_cut_short = report.state is not RunState.ENDED
     if verdict is Verdict.PASSED and (is_cut_short or _has_bailed(report)):
         return Verdict.INCONCLUSIVE
-    if verdict is Verdict.ERROR and is_cut_short and report.summary.error == report.summary.stopped:
+    errors = (each for each in report.results if each.verdict is Verdict.ERROR)
+    if (
+        verdict is Verdict.ERROR
+        and is_cut_short
+        and all(each.status is not TrialStatus.UNDECIDED for each in errors)
+    ):
         return Verdict.INCONCLUSIVE
     return verdict
 

@@ -157,7 +157,7 @@ class Activities:
                     await record_write()
                 await run_session(run, session)
             except asyncio.CancelledError:
-                if finished and _status_of(finished) is not SessionStatus.AWAITS_JUDGE:
+                if finished:
                     with suppress(Unavailable):  # it must still end as cancelled
                         name = artifact_name("stopped", ref.position)
                         await asyncio.to_thread(job.store.put, name, finished)

@@ -1,7 +1,7 @@
 """The caller's side: hands a plan to the workers, and emits their trials as if they had run here."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 from contextlib import suppress
 from itertools import product
 from time import monotonic
@@ -45,6 +45,7 @@ class TemporalExecutor:
         self._store = ArtifactStore(job.store, job.id)
         self._segment, self._last_result_time = 0, monotonic()
         self._cancelled_cases: set[str] = set()
+        self._cancelled_at: dict[int, float] = {}  # by position
 
     async def run_sessions(self, run: RunContext) -> bool:
         self._waiting = dict(enumerate(run.plan.sessions[index] for index in self._job_spec.sessions))
@@ -57,6 +58,7 @@ class TemporalExecutor:
             while not (ending.done() or run.stop.is_set()):
                 await self._collect(run)
                 await self._forward_cancellations(run)
+                await self._collect_cancelled(run, _CANCEL_TIMEOUT)
                 await asyncio.wait([ending], timeout=_POLL_SECONDS)
             if not ending.done():
                 await self._cancel(ending)
@@ -65,7 +67,8 @@ class TemporalExecutor:
         finally:
             ending.cancel()
             watching.cancel()
-        partial = await self._partial_results()
+        await self._collect_cancelled(run, 0)
+        partial = await self._partial_results(self._waiting.keys())
         if run.stop.is_set() or missing_reason is None:
             for trials in partial.values():
                 self._emit(run, list(trials.values()))
@@ -121,17 +124,27 @@ class TemporalExecutor:
         except Unavailable as error:
             raise Unavailable(f"{error}. The run goes on: mcprig attach {self.run_id}") from None
 
-    async def _partial_results(self) -> dict[int, dict[str, TrialFinished]]:
+    async def _partial_results(self, wanted: Set[int]) -> dict[int, dict[str, TrialFinished]]:
         """The trials of sessions that no worker brought to an end, by position and id. A failure stands."""
         partial: dict[int, dict[str, TrialFinished]] = {}
-        segments = sorted({position // SEGMENT for position in self._waiting})
-        for kind, segment in product(("stopped", "failed"), segments):
+        segments = sorted({position // SEGMENT for position in wanted})
+        for kind, segment in product(("stopped", "failed", "unjudged"), segments):
             positions = await asyncio.to_thread(self._store.positions_in, kind, segment)
-            for position in sorted(positions & self._waiting.keys()):
+            for position in sorted(positions & wanted):
                 name = artifact_name(kind, position)
                 for payload in await asyncio.to_thread(self._store.get, name, list[TrialPayload]) or ():
-                    partial.setdefault(position, {})[payload.trial.result.id] = payload.event()
+                    partial.setdefault(position, {})[payload.trial.result.id] = _unjudged_as_stopped(payload)
         return partial
+
+    async def _collect_cancelled(self, run: RunContext, patience: float) -> None:
+        """A worker stores what a stopped session had done. For one that never began, nothing comes."""
+        cancelled = self._cancelled_at.keys() & self._waiting.keys()
+        partial = await self._partial_results(cancelled)
+        for position in sorted(cancelled):
+            trials = list(partial.get(position, {}).values())
+            has_ended = any(each.result.reason == STOPPED for each in trials)
+            if has_ended or monotonic() - self._cancelled_at[position] >= patience:
+                _emit_not_run(run, self._waiting.pop(position), Verdict.ERROR, STOPPED, trials)
 
     async def _done_in(self, segment: int) -> set[int]:
         return await asyncio.to_thread(self._store.positions_in, "done", segment)
@@ -155,8 +168,7 @@ class TemporalExecutor:
         with suppress(RPCError):
             await self._workflow.signal("cancel_sessions", positions, rpc_timeout=RPC_TIMEOUT)
             self._cancelled_cases = cases
-            for position in positions:
-                _emit_not_run(run, self._waiting.pop(position), Verdict.ERROR, STOPPED)
+            self._cancelled_at = dict.fromkeys(positions, monotonic()) | self._cancelled_at
 
     async def _watch_workers(self) -> None:
         last_message = None
@@ -172,15 +184,22 @@ class TemporalExecutor:
                 self._last_result_time = monotonic()
 
 
+def _unjudged_as_stopped(payload: TrialPayload) -> TrialFinished:
+    result, evaluation = payload.trial.result, payload.trial.evaluation
+    if evaluation and evaluation.awaits_the_judge and result.verdict is not Verdict.FAILED:
+        result.verdict, result.reason = Verdict.ERROR, STOPPED
+    return payload.event()
+
+
 def _emit_not_run(
     run: RunContext,
     session: SessionPlan,
     verdict: Verdict,
     reason: str,
-    failures: Sequence[TrialFinished] = (),
+    known: Sequence[TrialFinished],
 ) -> None:
     results = TrialResultBuilder(run, session)
-    failed = {each.result.id: each for each in failures}
+    by_id = {each.result.id: each for each in known}
     for case in session.reported_cases:
         event = results.not_run(case, verdict, reason)
-        run.emit(failed.get(event.result.id, event))
+        run.emit(by_id.get(event.result.id, event))

@@ -57,9 +57,8 @@ async def submit(
     kinds = packed([(phase_of(each), needs.index(need_of(each))) for each in sessions])
     concurrency = [plan.jobs, plan.concurrency, 1]
     run_input = RunInput(job.id, job.store, needs, kinds, concurrency, plan.bail, _has_caps(prepared))
-    _add_to_history(
-        prepared, job_spec.run, job
-    )  # first, so that there is no job that `attach` and `cancel` cannot find
+    # First, so that there is no job that `attach` and `cancel` cannot find.
+    _add_to_history(prepared, job_spec.run, job)
     try:
         if run_input.has_budget:
             budget = BudgetState(job_spec.evals.max_cost, job_spec.evals.max_total_tokens)
@@ -70,7 +69,11 @@ async def submit(
             RunWorkflow.run, run_input, id=run_workflow_id(job), task_queue=queue_for(PLAIN)
         )
     except RPCError as error:
-        raise Unavailable(f"Temporal refuses the run: {error.message}") from None
+        _add_to_history(prepared, job_spec.run, job, problem := f"Temporal refuses the run: {error.message}")
+        raise Unavailable(problem) from None
+    except asyncio.CancelledError:
+        _add_to_history(prepared, job_spec.run, job, "it was cancelled while it was handed to the workers")
+        raise
     return TemporalExecutor(client, job, job_spec, notify)
 
 
@@ -154,7 +157,7 @@ def _has_caps(prepared: PreparedRun) -> bool:
     return bool(is_capped or any(each.requests_per_minute or each.concurrency for each in accesses))
 
 
-def _add_to_history(prepared: PreparedRun, run: str, job: JobAddress) -> None:
+def _add_to_history(prepared: PreparedRun, run: str, job: JobAddress, breakdown: str | None = None) -> None:
     redactor, plan = redactor_for(prepared.servers.values()), prepared.plan
     header = RunHeader(
         id=run,
@@ -166,6 +169,7 @@ def _add_to_history(prepared: PreparedRun, run: str, job: JobAddress) -> None:
         trials=sum(len(session.cases) for session in plan.sessions),
         words=prepared.words if redactor.data(prepared.words) == prepared.words else None,
         job=job,
+        breakdown=breakdown,
     )
     # If the history cannot be written, the run itself warns of that.
     with suppress(*STORAGE_ERRORS), closing(History()) as history:

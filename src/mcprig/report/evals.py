@@ -58,6 +58,10 @@ def comparison_line(comparison: RunComparison) -> str:
         reasons.append(f"{count(len(faults), 'test')} now failed through no fault of the model: {faults[0]}")
     elif not reasons or overall.outcome == "worse":
         reasons.append(pairing_line(overall))
+    if comparison.verdict is Verdict.INCONCLUSIVE and 0 < overall.paired <= overall.unpaired:
+        reasons.append(
+            f"but {overall.unpaired:,} of {overall.paired + overall.unpaired:,} tests are left out"
+        )
     if comparison.steep_falls:
         reasons.append(f"but {some_of(comparison.steep_falls, 3)} fell by more than chance explains")
     return "; ".join(reasons)

@@ -18,10 +18,21 @@ from mcprig.specs.source import SpecSource
 _MASK = re.compile(r"\[(?:redacted|U\+[0-9A-F]+) [0-9a-f]{4}\]")
 _ANY_MASK = MASK.removesuffix("]")
 _WORD = re.compile(r"""[^\s,"'\[\]]+""")  # of a command, which may be a list
-_PAIR = re.compile(r"""(?=(?<![\w.-])([\w.-]++)["']?[ \t]*[:=][ \t]*("[^"\n]*|'[^'\n]*|[^\s{\[][^\n]*))""")
+# A value is read only so far, since in a long line each pair would else go to the line's end.
+_PAIR = re.compile(
+    r"""(?=(?<![\w.-])([\w.-]++)["']?[ \t]*[:=][ \t]*"""
+    r"""("(?:[^"\\\n]|\\.)*+|'(?:[^'\n]|'')*+|"""
+    r"""[^\s{\[](?:(?!,["'])\S){0,4000}+(?:[ \t]++(?:(?!,["'])\S){1,4000}+){0,8}+))"""
+)
+# A key whose value is on the lines below it, unless those are a mapping or a list.
+_VALUE_BELOW = re.compile(
+    r"""^([ \t]*+)(?:- )?["']?([\w.-]++)["']?:[ \t]*+(?:[|>][-+\d]*+)?[ \t]*+(?:#.*)?\n"""
+    r"""((?:\1[ \t]++(?!- |#|\S*:\s)\S.*\n?|[ \t]*+\n)++)""",
+    re.MULTILINE,
+)
 _PRIVATE_BLOCK = re.compile(
     r"""\b(?:env|headers)["']?[ \t]*:\s*\{((?:\$\{[^}]*\}|[^}])*)"""
-    r"|^([ \t#]*)(?:env|headers):.*\n((?:\2[ \t].*\n?)*)",
+    r"|^([ \t#]*)(?:env|headers):.*\n((?:\2[ \t].*\n?|[ \t]*(?:#.*)?\n)*)",
     re.MULTILINE,
 )
 
@@ -44,6 +55,8 @@ def _pairs_in(text: str) -> Iterator[dict[str, Any]]:
     for name, rest in dict.fromkeys(_PAIR.findall(text)):
         value = rest[1:] if rest[0] in "\"'" else re.split(r"\s#|,\s|[}\]]\W*$", rest)[0].strip()
         yield {name: value}
+    for _, name, lines in _VALUE_BELOW.findall(text):
+        yield from ({name: line.strip().strip("\"'")} for line in lines.split("\n"))
 
 
 class Masks:

@@ -87,8 +87,8 @@ class TrialIndex(History):
     def next_notable(self, run: RunHeader, test: str) -> str | None:
         """The next test of the run that did not pass, or has a warning."""
         query = f"""SELECT later.test FROM tests JOIN tests AS later ON later.run = tests.run
-            WHERE tests.run = {_NUMBER} AND tests.test = ? AND later.is_notable AND later.number > tests.number
-            ORDER BY later.number LIMIT 1"""
+            WHERE tests.run = {_NUMBER} AND tests.test = ? AND later.is_notable
+            AND later.number > tests.number ORDER BY later.number LIMIT 1"""
         return next((name for (name,) in self._query(query, run.id, test)), None)
 
     def latest(self, test: str) -> tuple[str, dict[Column, Counts]] | None:

@@ -131,3 +131,48 @@ def test_a_call_that_waits_for_its_answer_is_stopped_and_blames_nobody(command, 
     assert report["summary"]["not_run"] == (command == "run")
     assert [each for each in report["findings"] if each["level"] == "error"] == []
     assert has_sent(b'"name":"look"')
+
+
+def stop_at_the_gate(*flags):
+    Path("calls").unlink(missing_ok=True)
+    with subprocess.Popen([*MCPRIG, "run", "--json", *flags], stdout=subprocess.PIPE) as process:
+        try:
+            wait_until(Path("calls").exists)
+            process.send_signal(signal.SIGINT)
+            Path("calls").unlink()
+            return json.loads(process.communicate()[0])
+        finally:
+            process.kill()
+
+
+@pytest.mark.slow
+def test_an_accepted_fault_does_not_excuse_a_stopped_test():
+    write_spec("- {name: waits, call: look}", ("legacy", "waits_at_a_gate", "prints_a_banner"))
+    (result,) = stop_at_the_gate("--ignore", "stdout-clean")["results"]
+
+    assert (result["verdict"], result["reason"]) == ("error", "it was stopped on request")
+
+
+@pytest.mark.slow
+def test_a_check_after_the_test_that_failed_before_the_stop_stands():
+    test = (
+        "- {name: adds, call: is_open, teardown: [{call: add, with: {a: 1, b: 2}, expect: {data: {sum: 0}}}]}"
+    )
+    write_spec(test, ("legacy", "waits_at_a_gate"), head="teardown: [{call: look}]\n")
+
+    assert [each["verdict"] for each in stop_at_the_gate()["results"]] == ["failed"]
+
+
+@pytest.mark.slow
+def test_a_resumed_run_that_is_stopped_again_still_has_its_earlier_attempts():
+    tests = """
+    - {name: at once, exec: [sh, -c, "test -e once && touch calls && sleep 600 || touch once"]}
+    - {name: miscounts, call: add, with: {a: 1, b: 2}, expect: {data: {sum: 0}}}
+    - {name: waits, call: look}
+    """
+    write_spec(tests, ("legacy", "waits_at_a_gate"))
+    stop_at_the_gate()
+    again, shown = stop_at_the_gate("--resume", "last"), mcprig("show", "--json").json
+
+    assert [each["verdict"] for each in again["results"]] == ["error", "failed", "error"]
+    assert (again["summary"], again["not_run"]) == (shown["summary"], [])

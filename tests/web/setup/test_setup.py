@@ -193,8 +193,7 @@ def test_only_what_is_remembered_outlasts_a_restart(ui, keyring):
 @pytest.mark.slow
 def test_the_first_format_of_the_keyrings_entry_is_read_and_a_later_one_is_left_alone(ui, keyring):
     sample = (ROOT / "tests/contract/keyring_1.json").read_text()
-    Path(".mcprig").mkdir()
-    Path(".mcprig/uses-keyring").touch()
+    Visitor(ui()).post("/setup/variable", name="A", value="b", remember="yes")
     keyring.write_text(sample)
     assert "anthropic:claude-haiku-4-5 in the keyring" in text_of(Visitor(ui()).get("/setup")[1])
 
@@ -202,3 +201,12 @@ def test_the_first_format_of_the_keyrings_entry_is_read_and_a_later_one_is_left_
     refusal = Visitor(ui()).post("/setup/variable", name="A", value="b", remember="yes")["error"]
     assert "Upgrade mcprig" in refusal
     assert keyring.read_text() == later
+
+
+@pytest.mark.slow
+def test_an_exported_variable_beats_a_remembered_one(ui, keyring, monkeypatch):
+    write_spec_with_a_token()
+    Visitor(ui()).post("/setup/variable", name="API_TOKEN", value=TOKEN, remember="yes")
+    monkeypatch.setenv("API_TOKEN", "tok-of-the-staging-system")
+
+    assert "API_TOKEN from the environment" in text_of(Visitor(ui()).get("/setup")[1])

@@ -136,7 +136,7 @@ class CaseRunner:
                     ):
                         await self._steps.run(step, (*place, index), saved, case)
             except _STEP_ERRORS as error:
-                if attempt:
+                if attempt and not (task and task.cancelling()):  # a stopped test was only half done
                     self._add_error(attempt, self._unless_unwritten(error, (*place, index)), "teardown")
 
     def _unless_unwritten(self, error: StepError, place: Place) -> StepError:

@@ -66,9 +66,8 @@ class TrialResultBuilder:
         return TrialFinished(self._plan.id, result, [], records)
 
     def stopped(self, attempt: TestAttempt) -> TrialFinished:
-        """What had failed before the stop stands. A teardown after it has seen only half a test."""
-        attempt.errors = [(error, phase) for error, phase in attempt.errors if phase != "teardown"]
-        attempt.errors.insert(0, (TrialStopped(), None))
+        """What had failed before the stop stands."""
+        attempt.errors.append((TrialStopped(), None))
         self.collect(attempt)
         return self.build(attempt)
 

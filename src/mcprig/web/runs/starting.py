@@ -1,6 +1,7 @@
 """Starting, stopping, resuming and repeating a run."""
 
 from functools import partial
+from itertools import takewhile
 from pathlib import Path
 
 from msgspec import structs
@@ -12,6 +13,7 @@ from mcprig.actions.stopping import request_stop
 from mcprig.actions.suites import require_inside_project, suite_names
 from mcprig.core.errors import UsageError
 from mcprig.core.plan import case_id
+from mcprig.models.providers import SET_UP
 from mcprig.sandbox.extras import require_extra
 from mcprig.store.records import RunHeader
 from mcprig.web.routing import PageRequest, action, stay, url
@@ -56,7 +58,7 @@ async def run_again(request: PageRequest) -> str:
 async def _start(request: PageRequest, words: list[str], are_typed: bool = False) -> str:
     state = request.state
     request.announce("Starting the run")
-    if state.sandbox and "--sandbox" not in words:
+    if state.sandbox and "--sandbox" not in takewhile(lambda word: word != "--", words):
         words = ["--sandbox", *words]
     asked = await run_in_threadpool(state.flags.run, words)
     if are_typed:
@@ -72,6 +74,12 @@ async def _start(request: PageRequest, words: list[str], are_typed: bool = False
     require_extra("a run on workers", "temporal")
     from mcprig.fleet.jobs import submit
 
+    for access in prepared.models.accesses.values() if prepared.models else ():
+        if access.provider in SET_UP:  # a worker would send its requests to another address, with its own key
+            raise UsageError(
+                f"{access.provider} is set up on this page, and workers would not know that. "
+                "Forget it under Setup, and give the workers its variables."
+            )
     notices: list[str] = []
     executor = await submit(prepared, asked.server_flags, asked.temporal, asked.store, notices.append)
     state.notices[executor.run_id] = notices

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from mcprig.core.credentials import find_secrets
 from mcprig.core.errors import UsageError
+from mcprig.core.jsonvalue import digest
 from mcprig.core.results import FORMAT, newer_format
 from mcprig.core.secrets import learn_secret
 from mcprig.models.local import LocalServer
@@ -31,7 +32,8 @@ class Setup:
         self.problem: str | None = None  # why the keyring could not be read
         self.local: list[LocalServer] | None = None  # None until they have been looked for
         self._entry = f"ui {Path.cwd()}"
-        self._marker = home() / "uses-keyring"  # a keyring may ask for a password, so it is not just tried
+        # A keyring may ask for a password, so it is read only where this file says that it has an entry.
+        self._marker = home() / f"keyring-{digest(self._entry)}"
 
     def restore(self) -> None:
         try:
@@ -45,7 +47,8 @@ class Setup:
         for model in self.remembered.models.values():
             self._use_model(model)
         for name, value in self.remembered.variables.items():
-            self._use_variable(name, value)
+            if name not in os.environ:  # what is exported for this start wins
+                self._use_variable(name, value)
 
     def set_model(self, model: ProviderSetup, remembers: bool) -> None:
         others = {name: each for name, each in self.remembered.models.items() if name != model.provider}
