@@ -65,10 +65,15 @@ def timed(a_run: int | None) -> None:
         pages = [
             "/suites",
             "/suite?file=mcprig.yaml",
+            "/suite/file?file=mcprig.yaml",
+            "/server",
+            "/setup",
+            "/load?file=mcprig.yaml",
             "/history",
             "/history?suite=mcprig.yaml",
             run,
             f"{run}?show=problems",
+            f"{run}?find=nothing",
         ]
         trial = "id=0mcprig.yaml::t7+[scripted:model.yaml+%231]"
         pages += [

@@ -166,7 +166,9 @@ def test_a_check_after_the_test_that_failed_before_the_stop_stands():
 @pytest.mark.slow
 def test_a_resumed_run_that_is_stopped_again_still_has_its_earlier_attempts():
     tests = """
-    - {name: at once, exec: [sh, -c, "test -e once && touch calls && sleep 600 || touch once"]}
+    - name: waits the second time
+      setup: [{exec: [sh, -c, "test -e once && touch calls && sleep 600 || touch once"]}]
+      call: is_open
     - {name: miscounts, call: add, with: {a: 1, b: 2}, expect: {data: {sum: 0}}}
     - {name: waits, call: look}
     """
