@@ -134,6 +134,8 @@ def empty_report(header: RunHeader) -> Report:
         note = f"workers have this run. Get its results with: mcprig attach {header.id}"
     elif header.breakdown:
         note = f"this run broke off: {header.breakdown}"
+    if header.command == "load" and not header.job:
+        note += ". Its page in `mcprig ui` has its figures until then"
     coverage = Coverage(KindCoverage(), KindCoverage(), KindCoverage())
     return Report(
         run=header.id, command=header.command, coverage=coverage, interrupted=True, state=state, notes=[note]

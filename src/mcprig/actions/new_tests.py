@@ -1,7 +1,7 @@
 """Makes tests that were tried on a server safe to write into a spec."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +26,12 @@ _VALUE_KEYS = ("with", "read", "ask", "paths", "text", "mentions", "args", "uri"
 
 class NewTestWriter:
     def __init__(
-        self, server_flags: ServerFlags, server: Server, path: Path | None, settings: RunSettings
+        self,
+        server_flags: ServerFlags,
+        server: Server,
+        path: Path | None,
+        settings: RunSettings,
+        taken: Mapping[str, str] = {},
     ) -> None:
         self._server = server
         self._has_stand_in = settings.upstream.stands_in()
@@ -34,7 +39,7 @@ class NewTestWriter:
         self._readable = {
             value: name for value, name in server.secrets.items() if isinstance(name, ReadableValueName)
         }
-        self.entry = ServerEntryWriter(server_flags, server, path.parent if path else Path())
+        self.entry = ServerEntryWriter(server_flags, server, path.parent if path else Path(), taken)
         self.listed: set[str] = set()  # the names of the server's tools and prompts
 
     def native(self, test: JsonObject, spec: Spec | None, may_write: bool = False) -> JsonObject:

@@ -8,7 +8,7 @@ from mcprig.actions.history import detail_of, load_run
 from mcprig.core.documents import ReportEvidence
 from mcprig.core.errors import UsageError
 from mcprig.core.limits import MEGABYTE
-from mcprig.core.results import Report, TrialStatus
+from mcprig.core.results import Report, Verdict
 from mcprig.store.attachments import attachments_of
 from mcprig.store.records import StoredRun
 
@@ -27,10 +27,8 @@ def evidence_for(report: Report) -> ReportEvidence:
 def evidence_in(run: StoredRun) -> ReportEvidence:
     """Of the trials that did not pass, the failures first."""
     evidence, room = ReportEvidence(), _MAX_PICTURE_BYTES
-    trials = [
-        each for each in run.trials if each.result.status not in (TrialStatus.PASSED, TrialStatus.SKIPPED)
-    ]
-    trials.sort(key=lambda trial: trial.result.status is not TrialStatus.FAILED)
+    trials = [each for each in run.trials if each.result.verdict not in (Verdict.PASSED, Verdict.SKIPPED)]
+    trials.sort(key=lambda trial: trial.result.verdict is not Verdict.FAILED)
     for trial in trials[:_MAX_TRIALS]:
         detail = evidence.trials[trial.result.id] = detail_of(run.header.id, trial)
         evidence.frames_left_out[trial.result.id] = max(0, len(detail.trace) - _MAX_FRAMES)

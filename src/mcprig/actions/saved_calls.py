@@ -11,9 +11,12 @@ from mcprig.actions.playground import Playground
 from mcprig.actions.suites import EditableSpec
 from mcprig.actions.tried_calls import TriedCall
 from mcprig.actions.tried_steps import test_repeating
+from mcprig.actions.variables import taken_variables
+from mcprig.core.credentials import PrivateValueName, literal_secrets, merged
 from mcprig.core.errors import UsageError
-from mcprig.core.jsonvalue import JsonObject
+from mcprig.core.jsonvalue import JsonObject, compact
 from mcprig.core.plan import DEFAULT_SERVER, Plan, SessionPlan
+from mcprig.core.secrets import Redactor, redacted
 from mcprig.core.settings import RunSettings
 from mcprig.core.upstream import UpstreamMode, UpstreamSettings
 from mcprig.core.upstream_evidence import AnswerSource, UpstreamRequest
@@ -44,15 +47,17 @@ def save_call(
     playground: Playground, calls: Sequence[TriedCall], name: str, variables: dict[str, str]
 ) -> list[str]:
     """The test is of the last of `calls`. `variables` gets those that it refers to. Returns warnings."""
-    settings, server = playground.settings, playground.server
-    writer = NewTestWriter(playground.flags, server, Path(name), settings)
+    settings, typed = playground.settings, _secrets_typed_in(calls)
+    server = structs.replace(playground.server, secrets=merged(playground.server.secrets, typed))
+    masked = [structs.replace(each, reply=redacted(each.reply, Redactor(typed))) for each in calls]
+    writer = NewTestWriter(playground.flags, server, Path(name), settings, taken_variables(variables))
     writer.listed = {each.reply.subject for each in calls if each.reply.kind != "read"}
     suite = EditableSpec(name, writer.entry.header(settings))
     if not suite.draft and (why := why_unfit(name, playground, variables)):
         raise UsageError(f"{why}. Name a new suite.", name)
     requests = _requests_to_keep(playground, calls)
     test = writer.native(
-        test_repeating(calls, server, writer.entry.references), None if suite.draft else suite.spec
+        test_repeating(masked, server, writer.entry.references), None if suite.draft else suite.spec
     )
     test["name"] = suite.unused_name(test["name"])
     own = suite.spec.suite.upstream
@@ -97,6 +102,17 @@ def _requests_to_keep(
         and not any(each is record for record, _ in own)
     )
     return [pair for pair in (*((each, None) for each in shared), *own) if pair[0].source in _ANSWERED]
+
+
+def _secrets_typed_in(calls: Sequence[TriedCall]) -> dict[str, str]:
+    """What the server gave in an earlier result, such as a page's token, is passed on instead."""
+    given = compact([each.reply.result for each in calls[:-1]])
+    found = merged(*(literal_secrets(each.arguments) for each in calls))
+    return {
+        value: str(name)
+        for value, name in found.items()
+        if value not in given and (not isinstance(name, PrivateValueName) or "passw" in name.lower())
+    }
 
 
 def _write_cassettes(

@@ -143,3 +143,10 @@ def steep_falls(results: PairedResults) -> list[PairedTest]:
     )
     all_fell = results.outcome == "too-few" and chance_of_fall(old, new) <= SIGNIFICANCE
     return [test for test in fallen if is_steep(test.old, test.new)] or fallen * all_fell
+
+
+def unpaired_failures(old: Grid, new: Grid) -> list[str]:
+    """The names of the tests that have a failure now, and had no verdict before."""
+    decided = {case for cells in old.columns.values() for case, cell in cells.items() if cell.decided}
+    failed = (case for cells in new.columns.values() for case, cell in cells.items() if cell.failed)
+    return list(dict.fromkeys(new.names[case] for case in failed if case not in decided))

@@ -55,4 +55,5 @@ def _parsed(words: Sequence[str]) -> Iterator[click.Context]:
         with run.make_context("run", list(words), help_option_names=[]) as context:
             yield context
     except click.UsageError as error:
-        raise UsageError(error.format_message()) from None
+        advice = " A page takes only the flags of mcprig run." * isinstance(error, click.NoSuchOption)
+        raise UsageError(error.format_message() + advice) from None

@@ -60,6 +60,7 @@ class RunComparison(Document, kw_only=True):
     by_model: dict[str, PairedResults]
     faults: dict[str, str] = {}  # by case: why a test with an agent fell, where that is not the model's doing
     steep_falls: list[str] = []  # the names of tests that fell far, where too few did to show a regression
+    unpaired_failures: list[str] = []  # the names of tests that fail, and had no verdict before
     unmatched: list[str] = []  # the models that are in one run only, and so were not compared
 
 

@@ -15,7 +15,7 @@ from mcprig.core.transcript import Usage
 FORMAT = 1
 BAILED = "not run, after a failure with --bail"
 STOPPED = "it was stopped on request"
-KILLED = "mcprig was killed while it ran"  # what is stored of a trial until it ends
+KILLED = "its run was killed before it ended"  # what is stored of a trial until it ends
 UNDER_WAY = "it is still running"
 EXPECTED_FAILURE = "expected failure"  # how the reason of an xfail begins
 
@@ -47,15 +47,12 @@ class TrialStatus(StrEnum):
     WAITING = auto()
 
 
-_STATUS_BY_VERDICT = {
-    Verdict.PASSED: TrialStatus.PASSED,
-    Verdict.FAILED: TrialStatus.FAILED,
-    Verdict.SKIPPED: TrialStatus.SKIPPED,
-}
+_STATUS_BY_VERDICT = {Verdict.FAILED: TrialStatus.FAILED, Verdict.SKIPPED: TrialStatus.SKIPPED}
 _STATUS_BY_REASON: dict[str | None, TrialStatus] = {
     STOPPED: TrialStatus.STOPPED,
     KILLED: TrialStatus.STOPPED,
     UNDER_WAY: TrialStatus.RUNNING,
+    BAILED: TrialStatus.NOT_RUN,
 }
 
 
@@ -144,8 +141,10 @@ class TrialResult(Struct, kw_only=True, gc=False):
 
     @property
     def status(self) -> TrialStatus:
-        return _STATUS_BY_VERDICT.get(self.verdict) or _STATUS_BY_REASON.get(
-            self.reason, TrialStatus.UNDECIDED
+        if self.verdict is Verdict.PASSED:
+            return TrialStatus.PASSED
+        return _STATUS_BY_REASON.get(self.reason) or _STATUS_BY_VERDICT.get(
+            self.verdict, TrialStatus.UNDECIDED
         )
 
     @property

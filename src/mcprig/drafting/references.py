@@ -31,12 +31,14 @@ _SCHEME = re.compile(r"(?i)(?:bearer|basic|token) +(?=\S)")
 
 
 class VariableReferences:
-    def __init__(self, secrets: Mapping[str, str], folder: str | None = None) -> None:
-        """The server's relative paths are resolved against `folder`."""
+    def __init__(
+        self, secrets: Mapping[str, str], folder: str | None = None, taken: Mapping[str, str] = {}
+    ) -> None:
+        """The server's relative paths are resolved against `folder`. `taken` has the variables of others."""
         self._credentials = {
             value: name for value, name in secrets.items() if not isinstance(name, PrivateValueName)
         }
-        self._folder = folder
+        self._folder, self._taken = folder, taken
         self.values: dict[str, str] = {}  # the value of each variable that has been referred to
 
     def in_flags(self, flags: ServerFlags) -> ServerFlags:
@@ -148,7 +150,7 @@ class VariableReferences:
     def variable_for(self, name: str, value: str, is_variable: bool = False) -> str:
         """Returns a variable that already holds the value, or else an unused one based on `name`."""
         preferred = name if is_variable and name.isidentifier() and name.isascii() else _as_variable(name)
-        taken = {**os.environ, **self.values}
+        taken = {**os.environ, **self._taken, **self.values}
         holders = [
             key
             for key, current in (os.environ if is_variable else taken).items()

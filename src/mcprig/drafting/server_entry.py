@@ -2,6 +2,7 @@
 
 import os
 import shlex
+from collections.abc import Mapping
 from pathlib import Path
 
 from mcprig.core.errors import UsageError
@@ -15,9 +16,11 @@ from mcprig.drafting.references import VariableReferences, reference_to, unset_v
 
 
 class ServerEntryWriter:
-    def __init__(self, flags: ServerFlags, server: Server, folder: Path) -> None:
+    def __init__(
+        self, flags: ServerFlags, server: Server, folder: Path, taken: Mapping[str, str] = {}
+    ) -> None:
         self._flags, self._server, self._folder = flags, server, folder
-        self.references = VariableReferences(server.secrets, flags.cwd)
+        self.references = VariableReferences(server.secrets, flags.cwd, taken)
         self._templated_flags = self.references.in_flags(flags)
         self.warnings: list[str] = []
 

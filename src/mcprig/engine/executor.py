@@ -58,7 +58,11 @@ async def execute(
         await run.browser.close()
     for trial in resumed.not_repeated(builder.trial_ids()) if resumed and not finished else ():
         builder.add(trial)
-    report = builder.report(run.id, time.monotonic() - began, interrupted=not finished)
+    report = builder.report(
+        run.id,
+        time.monotonic() - began + (resumed.seconds_before if resumed else 0),
+        interrupted=not finished,
+    )
     if run.upstreams and finished:
         _save_cassettes(run.upstreams, report)
     emit(RunFinished(report))

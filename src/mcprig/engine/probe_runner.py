@@ -46,6 +46,7 @@ class _FinishedProbe(Struct):
     trial: ProbeTrial
     outcome: Outcome | GradedOutcome
     duration: float = 0.0
+    is_stopped: bool = False
 
 
 class ProbeRunner:
@@ -128,8 +129,9 @@ class ProbeRunner:
             elif isinstance(error, NoAnswer):
                 await self._recover(error)
         except asyncio.CancelledError:
-            so_far = trial.partial_outcome() or TrialStopped()
-            self._unreported = _FinishedProbe(case, trial, so_far, recorder.now() - began)
+            self._unreported = _FinishedProbe(
+                case, trial, trial.partial_outcome(), recorder.now() - began, True
+            )
             raise
         finally:
             del self._run.under_way[self._plan.id]
@@ -209,6 +211,7 @@ class ProbeRunner:
         if isinstance(outcome, GradedOutcome):
             records, findings = outcome.evidence + records, outcome.findings + findings
             outcome = Incomplete(outcome.remark) if outcome.is_cut_short else outcome.remark
+        outcome = TrialStopped() if finished.is_stopped else outcome
         for finding in findings:
             finding.trials = [self._id_of(finished.trial)]
             needs_a_watch = finding.rule in (CALLS_OVERLAP.id, STDIN_KEPT.id)  # which `call` does not keep

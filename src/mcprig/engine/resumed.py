@@ -20,6 +20,8 @@ class ResumedRun:
         self.trials = [_as_event(each) for each in stored.trials if each.session in done]
         again = (each for each in stored.trials if runs_the_rest_again and each.session not in done)
         self._attempts = {each.result.id: each for each in again}
+        report = stored.header.report  # a run that was killed has none
+        self.seconds_before = report.duration_ms / 1000 if report and runs_the_rest_again else 0.0
 
     def not_repeated(self, results: Container[str]) -> list[TrialFinished]:
         """The earlier attempts that still count, since this run was cut short before their turn."""

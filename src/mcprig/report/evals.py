@@ -64,6 +64,10 @@ def comparison_line(comparison: RunComparison) -> str:
         )
     if comparison.steep_falls:
         reasons.append(f"but {some_of(comparison.steep_falls, 3)} fell by more than chance explains")
+    if failures := comparison.unpaired_failures:
+        reasons.append(
+            f"{count(len(failures), 'test')} with no verdict before now failed: {some_of(failures, 6)}"
+        )
     return "; ".join(reasons)
 
 
@@ -75,6 +79,8 @@ def comparison_verdict(comparison: RunComparison) -> tuple[str, str]:
         )
     if comparison.overall.outcome == "better":
         return "better", "passed"
+    if comparison.unpaired_failures:
+        return "no regression shown, but new failures", "undecided"
     return "no regression shown", "plain" if comparison.overall.lost else "passed"
 
 

@@ -42,7 +42,7 @@ def cost_parts(costs: Costs, is_regrade: bool) -> str:
     """What `spent` is made of, where it is not only the agents'."""
     parts = f"agents {amount(costs.agents)}, judge {amount(costs.judges)}"
     if is_regrade:
-        return f"for judging again. With what earlier runs paid: {parts}"
+        return f"for judging again. Its results had cost: {parts}"
     if costs.spent and costs.agents is not None and costs.judges is not None:
         earlier = round(costs.spent - costs.agents - costs.judges, 10)
         if earlier > 0:

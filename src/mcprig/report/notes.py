@@ -3,7 +3,7 @@
 import shlex
 from collections import Counter
 
-from mcprig.core.results import Report, Verdict
+from mcprig.core.results import Report, RunState, Verdict
 from mcprig.core.text import count, some_of
 from mcprig.core.transcript import DID_NOT_RUN, UI_NOT_TESTED
 from mcprig.report.load import bottleneck_notes
@@ -42,7 +42,9 @@ def _probe_notes(report: Report) -> list[str]:
         )
     if report.fuzzing and report.fuzzing.saved:
         notes.append(report.fuzzing.saved)
-    if failing := tools.only_errors:  # in a run of tests, one may expect the error
+    if report.state is not RunState.ENDED:
+        notes.append("It did not reach its end, so some of its trials never ran.")
+    elif failing := tools.only_errors:  # in a run of tests, one may expect the error
         notes.append(f"{count(failing, 'tool')} gave only errors, so no successful result was checked.")
     return notes
 

@@ -42,6 +42,8 @@ def work_done(report: Report, counts: Counts) -> str:
         return f"{count(report.fuzzing.calls, 'call')}, seed {report.fuzzing.seed}"
     if report.load:
         return load_line(report.load, report.verdict is Verdict.PASSED)
+    if report.command == "load" and not counts.total:
+        return "no figures"
     if report.command == "check":
         return f"{counts.passed:,} of {count(counts.total - counts.skipped, 'trial')} passed"
     return counts_text(counts) or "no tests"
@@ -49,7 +51,7 @@ def work_done(report: Report, counts: Counts) -> str:
 
 def trial_word(result: TrialResult) -> str:
     """Its verdict, unless it was stopped or still runs."""
-    return result.verdict if result.status is TrialStatus.UNDECIDED else result.status
+    return result.verdict if result.status is TrialStatus.UNDECIDED else word_for(result.status)
 
 
 def trial_name(result: TrialResult) -> str:

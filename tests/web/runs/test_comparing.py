@@ -80,3 +80,15 @@ def test_one_test_that_fell_from_always_to_never_leaves_it_undecided(ui, scripte
         assert "no verdict" in said
         assert "falls fell by more than chance explains" in said
     assert "Pass rate 50% of its trials with a verdict Compared 50% on 2 tests" in page
+
+
+@pytest.mark.slow
+def test_a_failure_with_nothing_to_be_compared_with_is_named(ui):
+    test = "- {name: %s, call: add, with: {a: 1, b: 2}, expect: {data: {sum: %d}}}\n"
+    for more in ("", test % ("fresh", 4)):
+        write_spec(test % ("a", 3) + test % ("b", 3) + more)
+        mcprig("run")
+
+    for said in (mcprig("compare", "previous", "last").out.lower(), page_of_both_runs(ui)):
+        assert "but new failures" in said
+        assert "1 test with no verdict before now failed: fresh" in said

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.engine.evals.support import SEARCH, expects, part, write
+from tests.engine.evals.every_outcome import PRICE
+from tests.engine.evals.support import SEARCH, entry, expects, part, run, write
 from tests.support import mcprig, write_spec
 from tests.web.support import Visitor
 
@@ -70,3 +71,31 @@ def test_a_run_that_has_ended_says_so_when_it_is_stopped(ui):
     run = mcprig("run", "--json").json["run"]
 
     assert Visitor(ui()).post(f"/runs/{run}/stop")["say"] == "It had already ended"
+
+
+@pytest.mark.slow
+def test_a_capped_run_is_resumed_with_a_higher_cap_once_its_model_is_there(ui, scripted):
+    model = scripted(part(".", SEARCH))
+    write(
+        model,
+        {"asks": expects(calls=["search"])},
+        models={"m": entry(model, price=PRICE, api_key="${env:KEY}")},
+    )
+    capped = run("--max-cost", "0.0001", env={"KEY": "made-up"}).json
+    visitor, path = Visitor(ui()), f"/runs/{capped['run']}"
+    assert "Resume with them" in visitor.get(path)[1]
+
+    assert "KEY is not set" in visitor.post(f"{path}/again", how="resume")["error"]
+    visitor.post("/setup/variable", name="KEY", value="made-up")
+    visitor.post(f"{path}/again", how="resume", flags="--max-cost 5")
+    visitor.wait_for(path, "Pass rate 100% 1 of 1")
+
+
+@pytest.mark.slow
+def test_the_tests_after_a_failure_with_bail_are_not_run(ui):
+    write_spec(f"- {{name: wrong, call: add, with: {{a: 1, b: 2}}, expect: {{data: {{sum: 4}}}}}}\n{ADDS}")
+    visitor = Visitor(ui())
+    page = visitor.wait_for(visitor.post("/runs", flags="--bail")["go"], "Failed 1 Not run 1")
+
+    assert "Resume" in page
+    assert "1 failed, 1 not run" in mcprig("show").out

@@ -1,10 +1,13 @@
 """A call becomes a test that passes: after the calls that it needs, and with its API gone."""
 
+import json
 import re
+import shlex
 from pathlib import Path
 
 import pytest
 
+from mcprig.web.server.schema_form import FURTHER
 from tests.support import mcprig
 from tests.upstream.support import COOKIE, TOKEN, WEBHOOK_SECRET, real_api
 from tests.web.server.support import call, connect, notes, sent_to, ticked_in
@@ -82,3 +85,30 @@ def test_a_recorded_call_is_kept_out_of_a_suite_that_reaches_the_real_api(ui):
 
     assert 'name="suite" value="calls.rig.yaml"' in page.replace(' required=""', "")
     assert "reach the real API" in visitor.post(f"/calls/{id}/save", suite="mcprig.yaml")["error"]
+
+
+def test_two_servers_whose_keys_have_one_name_each_get_their_own(ui):
+    visitor = Visitor(ui())
+    for name in ("one", "two"):
+        connect(visitor, name, env=f"API_KEY={KEY}{name}")
+        visitor.post(f"/calls/{call(visitor, 'add_note', text=KEY + name)[0]}/save", suite=name)
+    visitor.wait_for(visitor.post("/runs")["go"], "Pass rate 100% 2 of 2")
+
+    assert "${env:API_KEY_2}" in Path("two.rig.yaml").read_text()
+    assert [sent_to(name)[-1]["text"] for name in ("one", "two")] == [KEY + "one", KEY + "two"]
+
+
+@pytest.mark.slow
+def test_a_typed_password_or_token_reaches_no_spec_and_no_history(ui):
+    visitor = Visitor(ui("--", *notes("one")))
+    arguments = {"text": "tea", "password": "hunter2hunter", "key": "colour"}
+    address = visitor.post("/server/tools", name="echo", **{FURTHER: json.dumps(arguments)})["show"]
+    visitor.post(f"/calls/{re.search('call=([0-9a-f]+)', address)[1]}/save", suite="saved")
+    visitor.post("/suite/settings", name="typed", server=shlex.join(notes("two", "--token", KEY)))
+    visitor.post("/suite/test", file="typed.rig.yaml", text="- {name: a, list: tools}", **{"as": "text"})
+    visitor.wait_for(visitor.post("/runs")["go"], "Pass rate 100% 2 of 2")
+
+    assert sent_to("one") == [arguments] * 2
+    assert "colour" in Path("saved.rig.yaml").read_text()
+    for path in (*Path().glob("*.yaml"), *Path(".mcprig").glob("history.db*")):
+        assert not re.search(f"hunter2|{KEY}".encode(), path.read_bytes()), path

@@ -6,7 +6,14 @@ from pathlib import Path
 import msgspec
 
 from mcprig.actions.history import is_run_name, load_run, report_of
-from mcprig.changes.pairing import faults_by_case, pair, pair_by_model, steep_falls, unmatched_models
+from mcprig.changes.pairing import (
+    faults_by_case,
+    pair,
+    pair_by_model,
+    steep_falls,
+    unmatched_models,
+    unpaired_failures,
+)
 from mcprig.core.errors import UsageError
 from mcprig.core.eval_documents import RunComparison
 from mcprig.core.finding import Finding
@@ -64,6 +71,7 @@ def compare_grids(
         by_model=by_model,
         faults=faults,
         steep_falls=steep,
+        unpaired_failures=unpaired_failures(before, after),
         unmatched=unmatched_models(before, after),
     )
 

@@ -6,7 +6,7 @@ from mcprig.core.documents import ToolCalls, TrialReport
 from mcprig.core.finding import Blame, Finding, Level
 from mcprig.core.results import TrialStatus
 from mcprig.core.text import count
-from mcprig.core.transcript import UI_NOT_TESTED, CallOutcome, ServerConcern, Transcript
+from mcprig.core.transcript import UI_NOT_TESTED, CallOutcome, ServerConcern, ToolUse, Transcript
 from mcprig.judge.outcome import JUDGE_RULES
 from mcprig.report.fix_prompt import prompt_for, prompt_for_concern
 from mcprig.store.records import StoredTrial
@@ -36,7 +36,7 @@ def report_on(trial: StoredTrial) -> TrialReport | None:
     for use in transcript.calls:
         calls = tools.setdefault(use.name, ToolCalls(tool=use.name))
         calls.calls += 1
-        calls.errors += use.is_error
+        calls.errors += _has_failed(use, trial)
         calls.not_run += use.fate not in (CallOutcome.RAN, CallOutcome.UNANSWERED)
         calls.error_rate = calls.errors / calls.calls
     # A screenshot that mcprig took is among the trial's files.
@@ -54,13 +54,19 @@ def report_on(trial: StoredTrial) -> TrialReport | None:
     )
 
 
+def _has_failed(use: ToolUse, trial: StoredTrial) -> bool:
+    """A call that still waited when its trial was stopped has not."""
+    is_cut_short = trial.result.status in (TrialStatus.STOPPED, TrialStatus.RUNNING)
+    return use.is_error and not (is_cut_short and use.fate is CallOutcome.UNANSWERED)
+
+
 def _is_major(finding: Finding) -> bool:
     return finding.blame is Blame.SERVER and finding.level is Level.ERROR and finding.rule not in JUDGE_RULES
 
 
 def _summary(trial: StoredTrial, transcript: Transcript) -> str:
     calls, result = transcript.calls, trial.result
-    errors = sum(use.is_error for use in calls)
+    errors = sum(_has_failed(use, trial) for use in calls)
     activity = (
         f"The agent made {count(len(calls), 'call')}{f', {errors} with an error,' if errors else ''} in "
         f"{count(len(transcript.turns), 'turn')}. "

@@ -66,12 +66,16 @@ def setting_flags(request: PageRequest, is_for_a_run: bool = False) -> list[str]
     words = [*given.limits.flags(), *_flags(inherited.items()), *_flags([("tools", request["tools"])])]
     for flag in SHARED_FLAGS:
         words += _flags((flag.name, line if flag.metavar else True) for line in request.lines(flag.name))
+    return [*words, *typed_flags(request, is_for_a_run)]
+
+
+def typed_flags(request: PageRequest, is_for_a_run: bool) -> tuple[str, ...]:
     try:
         typed = words_of(request["flags"]) if request["flags"] else ()
     except ValueError:
         raise UsageError("the other flags have an unclosed quote") from None
     request.state.flags.check(typed, is_for_a_run)
-    return [*words, *typed]
+    return typed
 
 
 def run_flags(request: PageRequest, has_agent: bool) -> list[str]:

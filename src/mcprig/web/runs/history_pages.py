@@ -37,7 +37,8 @@ class ListedRun(Struct):
         """A part of a run, or the same trials judged again, would bend the trend."""
         header, report = self.header, self.header.report
         is_whole = report is not None and report.state is RunState.ENDED and not report.regrades
-        return is_whole and header.command == "run" and not header.is_experiment and self.counts.decided > 0
+        is_decided = 0 < self.counts.decided == self.counts.total - self.counts.skipped
+        return is_whole and is_decided and header.command == "run" and not header.is_experiment
 
 
 @page("/history")
@@ -48,10 +49,13 @@ def history(request: PageRequest) -> Response:
         runs = [ListedRun.of(index, header, suite) for header in headers[:_PAGE_SIZE]]
         suites = index.suites(_MAX_SUITES)
     charted = [run for run in reversed(runs) if run.is_charted]
+    label = suite or (charted[-1].header.label if charted else "")  # one line is about one thing
+    charted = [run for run in charted if suite or run.header.label == label]
     return request.render(
         "runs/history.html",
         runs=runs,
         suites=suites,
+        label=label,
         rates=trend([(run.header, run.counts.rate) for run in charted], 1),
         costs=any(run.costs.has_model for run in charted)
         and trend([(run.header, run.costs.spent) for run in charted]),

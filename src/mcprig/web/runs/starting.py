@@ -12,12 +12,13 @@ from mcprig.actions.run import PreparedRun
 from mcprig.actions.stopping import request_stop
 from mcprig.actions.suites import require_inside_project, suite_names
 from mcprig.core.errors import UsageError
+from mcprig.core.evals import RecordMode
 from mcprig.core.plan import case_id
 from mcprig.models.providers import SET_UP
 from mcprig.sandbox.extras import require_extra
 from mcprig.store.records import RunHeader
-from mcprig.web.routing import PageRequest, action, stay, url
-from mcprig.web.runs.form import require_scripts_in_project, run_flags
+from mcprig.web.routing import ErrorWithLink, PageRequest, action, stay, url
+from mcprig.web.runs.form import require_scripts_in_project, run_flags, typed_flags
 from mcprig.web.runs.lookup import header_in
 from mcprig.web.suites.pages import suite_named
 from mcprig.wire.objects.loading import forget_project_modules
@@ -30,7 +31,8 @@ def can_start_again(header: RunHeader) -> bool:
 
 def _selected_tests(request: PageRequest) -> list[str] | None:
     """None means all the tests."""
-    return request.all("only") or (request.all("test") if request["which"] == "selected" else None)
+    ticked = {"selected": request.all("test"), "ticked, or all": request.all("test") or None}
+    return request.all("only") or ticked.get(request["which"])
 
 
 @action("/runs")
@@ -49,10 +51,13 @@ async def run_again(request: PageRequest) -> str:
     header = header_in(request)
     if not can_start_again(header):
         raise UsageError("only a run of this folder's suites can be started again")
+    typed = typed_flags(request, is_for_a_run=True)
     if request["how"] != "resume":
-        return await _start(request, request.state.flags.as_given(header.words or []))
+        stored = request.state.flags.as_given(header.words or [])
+        own = list(takewhile(lambda word: word != "--", stored))
+        return await _start(request, [*own, *typed, *stored[len(own) :]], bool(typed))
     async with request.state.resuming:  # or two tabs would both find it unfinished
-        return await _start(request, ["--resume", header.id])
+        return await _start(request, ["--resume", header.id, *typed], bool(typed))
 
 
 async def _start(request: PageRequest, words: list[str], are_typed: bool = False) -> str:
@@ -69,6 +74,7 @@ async def _start(request: PageRequest, words: list[str], are_typed: bool = False
     options = structs.replace(asked.options, variables=state.variables)
     prepared = await run_in_threadpool(PreparedRun, asked.paths, options)
     if not asked.temporal:
+        _require_models_of_a_resume(prepared)
         request.announce(None)  # from here on it is the run's own Stop that ends it
         return f"/runs/{await state.start_run(prepared.execute)}"
     require_extra("a run on workers", "temporal")
@@ -87,6 +93,15 @@ async def _start(request: PageRequest, words: list[str], are_typed: bool = False
     return f"/runs/{await state.start_run(partial(prepared.execute, remote=executor))}"
 
 
+def _require_models_of_a_resume(prepared: PreparedRun) -> None:
+    """Trials that fail at once would take the place of the earlier attempts, and of their evidence."""
+    is_replay = prepared.plan.record_mode is RecordMode.REPLAY
+    if prepared.options.resumes and prepared.models and not is_replay:
+        for access in prepared.models.accesses.values():
+            if access.setup_problem:
+                raise ErrorWithLink(f"{access.label}: {access.setup_problem}", "Set up a model", "/setup")
+
+
 @action("/runs/{run}/stop")
 async def stop(request: PageRequest) -> Response:
     header = header_in(request)
@@ -96,4 +111,6 @@ async def stop(request: PageRequest) -> Response:
     if (tests := _selected_tests(request)) == []:
         raise UsageError("select the tests to stop")
     request_stop(header.id, tests)
-    return stay(here, "Stopping…")
+    return stay(
+        here, "Stopping… A test with no agent that has begun is let finish." if tests else "Stopping…"
+    )

@@ -2,21 +2,17 @@
 
 import os
 import re
-from contextlib import suppress
-from pathlib import Path
 
 from starlette.concurrency import run_in_threadpool
 from starlette.responses import Response
 
 from mcprig.actions.evals.try_model import try_model
-from mcprig.actions.suites import suite_names
+from mcprig.actions.variables import referenced_variables
 from mcprig.core.errors import UsageError
 from mcprig.core.target import is_url
-from mcprig.core.templates import ENV, references
 from mcprig.core.text import seconds
 from mcprig.models.local import find_local_servers
 from mcprig.models.providers import PROVIDERS, SCRIPTED, SET_UP, ProviderSetup, detected_model
-from mcprig.specs.source import SpecSource
 from mcprig.web.routing import PageRequest, action, page, say, stay
 
 _OFFERED = {name: provider for name, provider in PROVIDERS.items() if name != SCRIPTED}
@@ -26,7 +22,7 @@ _OF_MCPRIG_ITSELF = re.compile(r"MCPRIG_.*|PATH|HOME|TMPDIR|XDG_.*")
 @page("/setup")
 def setup_page(request: PageRequest) -> Response:
     state = request.state
-    variables = _referenced_variables()
+    variables = referenced_variables()
     variables |= {name: [] for name in (*state.setup.variables, *state.variables) if name not in variables}
     has_value = {*os.environ, *state.variables}
     return request.render(
@@ -45,17 +41,6 @@ def setup_page(request: PageRequest) -> Response:
         environment=has_value & variables.keys(),
         unset=next((name for name in variables if name not in has_value), ""),
     )
-
-
-def _referenced_variables() -> dict[str, list[str]]:
-    """Each with the suites that use it."""
-    found: dict[str, dict[str, None]] = {}
-    for file in suite_names():
-        with suppress(UsageError):
-            for _, name in references(SpecSource(Path(file)).document):
-                if name.startswith(ENV):
-                    found.setdefault(name.removeprefix(ENV), {})[file] = None
-    return {name: list(files) for name, files in found.items()}
 
 
 @action("/setup/local")

@@ -1,14 +1,16 @@
 // What is typed into a form is kept in this tab until the form has been sent, so a reload or a detour loses nothing.
 // A form's draft belongs to its page, or to its `data-draft`. With `data-keep` it is kept after sending too.
-// Passwords, and fields with `data-secret`, are never stored.
+// Passwords, fields with `data-secret`, and a command or a URL that may hold a secret are never stored.
 import { all, element, onEachRender } from "./dom.js";
 
 const isTick = (field) => field.type === "checkbox" || field.type === "radio";
 const nameOf = (field) => (isTick(field) ? `${field.name}=${field.value}` : field.name);
 const valueOf = (field) => (isTick(field) ? field.checked : field.value);
 const keyOf = (form) => `draft ${form.getAttribute("action")} ${form.dataset.draft ?? location.pathname + location.search}`;
-const NOT_KEPT = "[type=hidden], [type=password], [data-secret], button, fieldset";
-const fieldsOf = (form) => [...form.elements].filter((field) => field.name && !field.matches(NOT_KEPT));
+const MAY_HOLD_A_SECRET = /key|token|secret|passw|bearer|auth|:\/\/[^/\s]*@/i;
+const fieldsOf = (form) => [...form.elements].filter((field) => field.name && !field.matches("[type=hidden], button, fieldset"));
+const isSecret = (field) => field.matches("[type=password], [data-secret]") || (field.matches("[data-command]") && MAY_HOLD_A_SECRET.test(field.value));
+const labelOf = (field) => field.ariaLabel ?? field.labels[0]?.firstChild.textContent.trim() ?? field.name;
 
 function defaultOf(field) {
   if (field.tagName !== "SELECT") return isTick(field) ? field.defaultChecked : field.defaultValue;
@@ -23,7 +25,7 @@ function setValue(field, value) {
 
 function save(form) {
   const changed = fieldsOf(form).filter((field) => valueOf(field) !== defaultOf(field));
-  const draft = changed.map((field) => [nameOf(field), { was: defaultOf(field), now: valueOf(field) }]);
+  const draft = changed.map((field) => [nameOf(field), isSecret(field) ? { isLost: true } : { was: defaultOf(field), now: valueOf(field) }]);
   try {
     if (draft.length) sessionStorage[keyOf(form)] = JSON.stringify(Object.fromEntries(draft));
     else forgetDraft(form);
@@ -50,6 +52,8 @@ function restore(form) {
     .filter(({ field, now }) => [now, defaultOf(field)].includes(valueOf(field))); // else it was typed in before this ran
   const putBack = () => typed.forEach(({ field, now }) => setValue(field, now));
   const discard = () => typed.forEach(({ field }) => setValue(field, defaultOf(field)));
+  const lost = fieldsOf(form).filter((field) => draft[nameOf(field)]?.isLost && valueOf(field) === defaultOf(field));
+  if (lost.length) notice(form, `Not kept, since it may hold a secret: ${lost.map(labelOf).join(", ")}.`, { OK: () => {} });
   if ("keep" in form.dataset || typed.every(({ field }) => isTick(field))) {
     putBack();
   } else if (typed.some(({ field, was }) => was !== defaultOf(field))) {
@@ -60,11 +64,11 @@ function restore(form) {
   }
 }
 
-const restored = new WeakMap();
+const restored = new WeakSet();
 onEachRender(() => {
   for (const form of all("form[method=post]")) {
     if (!restored.has(form)) restore(form);
-    restored.set(form, true);
+    restored.add(form);
   }
 });
 for (const event of ["input", "change"]) addEventListener(event, ({ target }) => target.form?.matches("[method=post]") && save(target.form));

@@ -26,6 +26,19 @@ addEventListener("submit", async (event) => {
   if (!(await follow(answer, id, form))) release(form);
 });
 
+// The first click of two may have its answer before the second comes.
+addEventListener("click", (event) => {
+  const button = event.target.closest("button");
+  if (event.detail > 1 && button?.type === "submit" && button.form?.getAttribute("method") === "post") event.preventDefault();
+});
+
+// A field of one row grows with Shift+Enter, and Enter sends its form as in any other field.
+addEventListener("keydown", (event) => {
+  if (event.key !== "Enter" || event.shiftKey || event.isComposing || !event.target.matches("textarea[rows='1']")) return;
+  event.preventDefault();
+  event.target.form.requestSubmit(one("button.primary", event.target.form));
+});
+
 function release(form) {
   if (busy.get(form)) busy.get(form).ariaBusy = null;
   busy.delete(form);

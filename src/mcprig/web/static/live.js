@@ -18,7 +18,9 @@ export async function show(address) {
   if (turn !== shown || !one("main", page)) return;
   if (address !== location.href) history.replaceState(history.state, "", address);
   document.title = page.title;
+  const focused = document.activeElement;
   morph(one("main"), one("main", page));
+  if (!focused.isConnected) one("main").focus({ preventScroll: true });
   dispatchEvent(new Event("rendered"));
   keepRefreshing();
 }

@@ -6,9 +6,12 @@ from starlette.responses import Response
 
 from mcprig.actions.suite_text import SuiteText
 from mcprig.actions.suites import ChangedMeanwhile, EditableSpec, new_suite_name
+from mcprig.actions.variables import taken_variables
+from mcprig.core.credentials import literal_secrets
 from mcprig.core.errors import UsageError
 from mcprig.core.evals import ModelEntry
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text, digest
+from mcprig.drafting.references import VariableReferences
 from mcprig.drafting.server_entry import ServerEntryWriter
 from mcprig.models.providers import entry_named
 from mcprig.web.routing import ErrorWithLink, PageRequest, action, page, url
@@ -52,9 +55,15 @@ async def save_settings(request: PageRequest) -> str:
     if not new.keys() & {"server", "servers"}:
         if (playground := state.server.playground) is None:
             raise UsageError("give the server's command or URL")
-        entry = ServerEntryWriter(playground.flags, playground.server, Path(name).parent)
+        entry = ServerEntryWriter(
+            playground.flags, playground.server, Path(name).parent, taken_variables(state.variables)
+        )
         new = entry.header(playground.settings) | new
         state.variables |= entry.references.values
+    elif new.get("server") != old.get("server"):
+        references = VariableReferences({}, taken=taken_variables(state.variables))
+        new["server"] = references.in_text(new["server"], literal_secrets({"server": new["server"]}))
+        state.variables |= references.values
     if suite and not suite.draft:
         suite.change_settings(new, request["seen"])
     else:
