@@ -10,7 +10,7 @@ const keyOf = (form) => `draft ${form.getAttribute("action")} ${form.dataset.dra
 const MAY_HOLD_A_SECRET = /key|token|secret|passw|bearer|auth|:\/\/[^/\s]*@/i;
 const fieldsOf = (form) => [...form.elements].filter((field) => field.name && !field.matches("[type=hidden], button, fieldset"));
 const isSecret = (field) => field.matches("[type=password], [data-secret]") || (field.matches("[data-command]") && MAY_HOLD_A_SECRET.test(field.value));
-const labelOf = (field) => field.ariaLabel ?? field.labels[0]?.firstChild.textContent.trim() ?? field.name;
+const labelOf = (field) => field.ariaLabel ?? field.labels[0]?.querySelector("span")?.firstChild.textContent.trim() ?? field.name;
 
 function defaultOf(field) {
   if (field.tagName !== "SELECT") return isTick(field) ? field.defaultChecked : field.defaultValue;
