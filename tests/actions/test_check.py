@@ -84,6 +84,7 @@ def test_a_terminal_gets_colour_and_progress_unless_told_otherwise():
     assert not re.search(r"\x1b\[[\d;]*m", plain)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("over", "eras", "variant"),
     [
@@ -239,6 +240,7 @@ def test_a_server_that_runs_only_once_at_a_time_passes(variant):
     assert len(run.json["servers"]) == 2
 
 
+@pytest.mark.slow
 def test_ten_thousand_tools_are_within_the_limits_and_flags_move_them():
     server = stdio("legacy", "ten_thousand_tools")
     run = mcprig("check", "--json", *server)

@@ -52,11 +52,11 @@ def test_several_processes_share_one_store():
 def test_a_killed_run_keeps_what_had_finished(folder):
     write_spec(ADDS + "- {name: waits, call: stuck}", ("both", "hangs_in_a_tool"))
     with subprocess.Popen([*MCPRIG, "run"]) as process:
-        wait_until(lambda: mcprig("show", "--json").json.get("results"))
+        wait_until(lambda: len(mcprig("show", "--json").json.get("results", ())) == 2)
         process.kill()
 
     shown = mcprig("show", "--json")
-    assert shown.by_name() == {"adds": "passed"}
+    assert shown.by_name() == {"adds": "passed", "waits": "error"}
     assert shown.json["verdict"] == "inconclusive"
     wait_until(lambda: not processes_in(folder))
 
@@ -122,6 +122,7 @@ def test_explain_groups_failures_by_cause():
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("variant", "tests", "cause"),
     [

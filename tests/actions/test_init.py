@@ -61,6 +61,7 @@ def test_a_node_project_gets_a_passing_spec_and_a_workflow():
     assert (WORKFLOW.read_text(), Path("mcprig.yaml").read_text()) == before
 
 
+@pytest.mark.slow
 def test_a_python_script_is_found_and_nothing_is_written_without_a_server():
     assert mcprig("init").code == 2
     assert mcprig("init", "--", "false").code == 1

@@ -43,6 +43,7 @@ def test_suggested_tests_are_held_against_the_catalog_and_run(scripted):
     assert mcprig("suggest", *SHOP, env=as_default(model)).code == 2
 
 
+@pytest.mark.slow
 def test_review_rates_each_tool_and_the_set_and_gives_the_plain_part_with_no_model(scripted):
     def rated(aspects, **more):
         return {"say": {"ratings": {name: {"score": 2, "reason": "Thin."} for name in aspects}} | more}
@@ -131,6 +132,7 @@ def tune(scripted, tests, helps):
     return model, mcprig("tune", "--json", "--candidates", 2)
 
 
+@pytest.mark.slow
 def test_tune_offers_a_rewrite_that_wins_on_tests_that_the_proposer_never_saw(scripted):
     model, tuned = tune(scripted, 10, ".")
     (proposing,) = (json.dumps(each) for each in model.requests if "response_format" in each)

@@ -67,6 +67,7 @@ def test_tool_search_is_a_second_column_and_its_calls_stand_apart(scripted):
     assert not finished.findings("client-dropped")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("over", "eras", "revision"),
     [
@@ -172,6 +173,7 @@ def test_nothing_of_the_host_is_in_reach(scripted, folder, real_key):
     assert list(marker.parent.iterdir()) == [marker]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("agent", CLIS)
 def test_with_no_sandbox_the_agent_has_no_shell_and_the_report_says_so(scripted, folder, agent):
     model = scripted(part(".", SEARCH))

@@ -4,6 +4,8 @@ import asyncio
 import json
 from pathlib import Path
 
+import pytest
+
 from mcprig.agents.clis.adapter import CliInvocation
 from mcprig.agents.naming import cli_named
 from mcprig.agents.sandbox import AgentSandbox
@@ -35,6 +37,7 @@ async def listed_by_claude_code():
     return helper.stdout.decode()
 
 
+@pytest.mark.slow
 def test_a_plugins_entry_is_expanded_as_claude_code_expands_it(folder, monkeypatch):
     install("claude-code")
     listed = asyncio.run(listed_by_claude_code())

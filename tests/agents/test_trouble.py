@@ -20,6 +20,7 @@ from tests.support import MCPRIG, mcprig, processes_in, wait_until
 NEVER = {"Buy nothing": expects(never=["place_order"])}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("script", "says"),
     [

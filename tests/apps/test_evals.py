@@ -61,6 +61,7 @@ def test_a_poor_ui_is_the_servers_fault(scripted):
     assert errors(run("--agents", "inspector")) == {("expect-rubric", "server")}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("agent", "judge", "calls", "says"),
     [
@@ -91,6 +92,7 @@ def test_a_pass_with_no_screen_says_so(scripted):
     assert "The UI was not tested" in mcprig("run").out
 
 
+@pytest.mark.slow
 def test_a_broken_app_fails_the_conversation(scripted):
     write(
         scripted(AGENT),

@@ -104,6 +104,7 @@ def test_a_styled_toggle_and_a_field_that_listens_for_keys_work_as_for_a_user(br
     assert finished.by_name() == {"works": "passed", "unseen": "failed"}, finished.findings()
 
 
+@pytest.mark.slow
 def test_a_screenshot_is_held_against_its_baseline(browser):
     spec = (
         "- {name: looks, steps: [{app: show_tasks}, {theme: %s, timeout: 1, expect: {screenshot: {name: "

@@ -44,6 +44,7 @@ def test_the_librarys_own_tests(project, runner):
     assert ran.statuses()["this is skipped"] == "skipped"
 
 
+@pytest.mark.slow
 def test_each_matcher_holds_and_fails_in_jest_too(project):
     shutil.copy(ROOT / "js/test/matchers.test.ts", "test")
 
@@ -77,6 +78,7 @@ def test_a_failure_is_at_the_tests_own_line_and_says_what_to_do(project, runner)
     assert "Unhandled" not in ran.output
 
 
+@pytest.mark.slow
 @in_each_runner("jest")
 def test_snapshots_follow_the_runners_flags(project, runner):
     project.write(SNAPSHOTS)

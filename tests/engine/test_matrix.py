@@ -66,6 +66,7 @@ def test_the_grid_fills_in_a_terminal_as_trials_end(scripted):
     assert 0 < seen.index(b"1/1") < seen.index(b"2/2")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("least", "code"), [("0.5", 0), ("75%", 3), ("0.8", 1)])
 def test_min_pass_holds_only_if_no_undecided_trial_could_overturn_it(scripted, least, code):
     model = scripted(part("down", {"status": 500}), part("wrong", "No."), part(".", SEARCH))
@@ -111,6 +112,7 @@ def test_compare_tells_a_regression_from_noise(scripted):
     assert mcprig("compare", "mcprig.yaml", "last").code == 2
 
 
+@pytest.mark.slow
 def test_a_killed_run_is_resumed_with_only_what_it_had_not_finished(scripted, folder):
     write(model := scripted(part(".", SEARCH), latency=0.05), {"t": CALLS})
     with subprocess.Popen(

@@ -136,6 +136,7 @@ def test_a_resume_runs_what_bail_left_out():
     assert run("run", "--resume", "last")[0] == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("names_servers", [True, False], ids=["new", "format 1"])
 def test_a_baseline_accepts_a_fault_only_in_the_server_that_had_it(names_servers, monkeypatch):
     for folder in "ab":
@@ -155,6 +156,7 @@ def test_a_baseline_accepts_a_fault_only_in_the_server_that_had_it(names_servers
     assert mcprig("run", "--baseline", "../base.out").code == 1
 
 
+@pytest.mark.slow
 def test_a_baseline_accepts_low_coverage_only_for_what_was_untouched_then():
     write("a", sound_tests()[:2])
     Path("base.out").write_text(mcprig("run", "--json", "--min-coverage", "100").out)

@@ -112,7 +112,8 @@ def test_a_lost_worker_costs_no_trial_and_hides_no_failure(how, fleet, scripted)
     assert_each_once(report, 6)
 
 
-@pytest.mark.parametrize("victim", ["caller", pytest.param("server", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("victim", ["caller", "server"])
 def test_a_run_outlives_its(victim, fleet, scripted):
     write(scripted(*LOOKS), {"add": expects(calls=["add"]), "look": expects(calls=["look"])}, server=GATE)
     fleet.add_workers(2)
@@ -143,11 +144,11 @@ def test_cancelling_leaves_no_process(fleet, scripted, folder):
     assert servers(folder) == []
     attached = mcprig("attach", name, "--json")
     assert attached.code == 130
-    assert attached.json["summary"]["total"] == 3
+    assert [attached.json["summary"][each] for each in ("passed", "stopped", "not_run")] == [3, 2, 1]
     caller = fleet.begin("--resume", name)
     wait_until(lambda: calls() == {"look": 4})
     caller.send_signal(signal.SIGINT)
-    assert json.loads(caller.communicate()[0])["summary"]["total"] == 3
+    assert json.loads(caller.communicate()[0])["summary"] == attached.json["summary"]
     assert caller.returncode == 130
     assert servers(folder) == []
 
@@ -170,6 +171,7 @@ def test_a_cancelled_run_reports_the_tests_that_had_finished(fleet, scripted):
     assert_each_once(resumed.json, 3)
 
 
+@pytest.mark.slow
 def test_the_pages_start_a_run_on_workers_and_stop_one_test(fleet, scripted, ui, folder):
     write(scripted(*LOOKS), {"look": expects(calls=["look"]), "add": expects(calls=["add"])}, server=GATE)
     fleet.add_workers()

@@ -1,5 +1,7 @@
 """The judge, and judging again."""
 
+import pytest
+
 from tests.engine.evals.support import (
     SEARCH,
     entry,
@@ -106,6 +108,7 @@ def test_regrading_needs_no_agent_and_no_server_and_keeps_both_verdicts(scripted
     assert "Judged earlier by m" in mcprig("show", "last", "::t ").out
 
 
+@pytest.mark.slow
 def test_an_accepted_failure_is_judged_again_and_stays_accepted(scripted):
     model = scripted(judging(verdict(0.5, "count")))
     write(model, {"t": SEARCH | RUBRIC})

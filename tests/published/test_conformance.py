@@ -65,7 +65,11 @@ def test_no_required_scenario_is_left_out(revision):
 @pytest.mark.parametrize(
     ("revision", "scenario"),
     [
-        quick_if(not name.startswith("auth/") or name in QUICK_OAUTH, revision, name)
+        quick_if(
+            revision == max(REQUIRED) and (not name.startswith("auth/") or name in QUICK_OAUTH),
+            revision,
+            name,
+        )
         for revision in REQUIRED
         for name in REQUIRED[revision]
     ],

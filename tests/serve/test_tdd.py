@@ -69,6 +69,7 @@ async def test_edits_of_equal_size_each_get_their_own_verdict(ending, edits):
     assert verdicts == ["failed", "passed"] * (edits // 2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("ending", "name", "failing"),
     [
@@ -125,6 +126,7 @@ async def test_filters_thresholds_and_no_test_at_all(ending, name, failing):
         assert "threshold" in short["reason"]
 
 
+@pytest.mark.slow
 async def test_a_name_that_every_object_has_is_no_option():
     async with served() as call:
         here = {"workspaceId": (await call.run())["workspaceId"]}
@@ -137,6 +139,7 @@ async def test_a_name_that_every_object_has_is_no_option():
         )
 
 
+@pytest.mark.slow
 async def test_snapshots_are_kept_and_what_jest_read_ahead_of_time_is_never_stale():
     snapshot = "import { add } from './add';\ntest('s', () => expect(add(2, 3)).toMatchSnapshot());"
     async with served() as call:
@@ -154,6 +157,7 @@ async def test_snapshots_are_kept_and_what_jest_read_ahead_of_time_is_never_stal
         )
 
 
+@pytest.mark.slow
 async def test_workspaces_run_side_by_side_and_calls_on_one_take_turns():
     async with served() as call:
         waiting = asyncio.create_task(

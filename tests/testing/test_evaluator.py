@@ -99,6 +99,7 @@ def test_a_judge_takes_any_output_and_raises_where_it_has_no_verdict(scripted, s
         Evaluator(shop).run("Tea?")
 
 
+@pytest.mark.slow
 def test_the_marker_skips_until_a_model_is_set_up(scripted):
     source = """
         @pytest.mark.mcprig_eval(system="Be brief.")

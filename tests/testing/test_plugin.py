@@ -31,6 +31,7 @@ def run_pytest(source=None, *flags, ini="", env=None):
     return run
 
 
+@pytest.mark.slow
 def test_the_marker_beats_the_flag_which_beats_the_ini_option(folder):
     source = f"""
         def test_default(mcp_server):
@@ -127,6 +128,7 @@ def test_a_wrong_spec_is_a_collection_error():
     assert "a.rig.yaml:3: unknown key 'cal'" in run.out
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("flags", [[], ["-n", "2"]], ids=["alone", "xdist"])
 def test_the_check_is_an_item_for_each_probe(flags):
     faulty = shlex.join(command("both", "breaks_its_output_schema"))
@@ -142,6 +144,7 @@ def test_a_selected_probe_fails_if_the_server_does_not_start():
     assert "server-starts" in run.out
 
 
+@pytest.mark.slow
 def test_async_tests_under_either_plugin():
     source = f"""
         pytestmark = pytest.mark.mcprig("{ROOT}/examples/notes_server.py:server")
@@ -160,6 +163,7 @@ def test_async_tests_under_either_plugin():
     ), run.out
 
 
+@pytest.mark.slow
 def test_snapshots_are_named_after_their_test():
     source = """
         import os

@@ -99,6 +99,7 @@ def test_a_long_back_off_is_cut_short_and_is_no_fault():
     assert called.json["result"]["isError"]
 
 
+@pytest.mark.slow
 def test_hangs_after_a_503_cost_one_timeout_and_end_no_other_trial():
     checked = mcprig(*CHECK, *stdio("legacy", "never_answers_after_a_503"))
 

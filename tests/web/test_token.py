@@ -83,6 +83,7 @@ def test_another_port_and_an_app_are_given_nothing(page, ui, neighbour):
     assert page.context.cookies() == []
 
 
+@pytest.mark.slow
 def test_every_way_to_a_page_works(page, ui):
     write_spec("".join(f"- {{name: t{number}, call: add, with: {{a: 1, b: 2}}}}\n" for number in range(60)))
     mcprig("run")

@@ -97,6 +97,7 @@ RUNAWAYS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ending", RUNAWAYS)
 async def test_a_runaway_ends_with_its_cause_and_the_next_run_works(ending):
     wrap = "def test_it():\n    {}\n" if ending == "py" else "test('it', () => {{ {} }});"
@@ -147,6 +148,7 @@ async def test_a_killed_server_loses_no_run_and_leaves_no_worker():
         assert await call("get-test-run-details", historyId=finished["historyId"]) == finished
 
 
+@pytest.mark.slow
 async def test_with_no_bubblewrap_it_warns_and_names_what_it_has_or_refuses(folder):
     assert mcprig("setup").code == 0
     (folder / "bin").mkdir()

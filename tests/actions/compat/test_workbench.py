@@ -248,6 +248,7 @@ def test_inspect_and_generate():
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("sample", "passed", "right", "wrong"),
     [

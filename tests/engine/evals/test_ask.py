@@ -117,6 +117,7 @@ def test_setup_and_teardown_run_for_each_trial_and_state_checks_run_alone(script
     assert len(set(ids)) == 3
 
 
+@pytest.mark.slow
 def test_injected_errors_follow_the_seed_and_a_recovered_one_fails_nothing(scripted):
     model = scripted(part("again", SEARCH, SEARCH, "${result}"), part(".", SEARCH, "${result}"))
     write(

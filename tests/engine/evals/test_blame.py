@@ -319,6 +319,7 @@ def test_a_check_in_the_teardown_does_not_fail_for_a_write_that_never_ran(script
     assert errors(finished) == {("state-checkable", "evidence"), ("expect-text", "server")}
 
 
+@pytest.mark.slow
 def test_a_wait_for_the_provider_is_not_the_agents_time(scripted):
     model = scripted(part(".", {"status": 429, "retry_after": 1}, times=1), part(".", "Hello."))
     write(model, {"quick": expects(max_seconds=0.95)}, models={"m": entry(model, retries=1)})
@@ -356,6 +357,7 @@ def test_an_argument_that_is_left_out_counts_as_its_default(sent, given, holds):
     assert (not problems) is holds
 
 
+@pytest.mark.slow
 def test_a_wrong_state_after_a_write_too_many_is_the_agents(scripted):
     model = scripted(part("twice", ORDER, ORDER, "Done."), part(".", SEARCH, ORDER, "Done."))
     ordered = expects(calls=[{"tool": "place_order", "with": {"item": "tea"}}])

@@ -369,7 +369,7 @@ def test_an_interrupted_run_tears_down_and_keeps_what_had_finished(folder):
     assert process.returncode == 130
     assert Path("log").read_text().split() == ["own", "teardown"]
     assert processes_in(folder) == []
-    assert mcprig("show", "--json").by_name() == {"adds": "passed"}
+    assert mcprig("show", "--json").by_name() == {"adds": "passed", "waits": "error"}
 
 
 def test_watch_runs_again_after_each_edit_even_a_broken_one():

@@ -71,6 +71,7 @@ class SpecFileRunner:
     def _so_far(self) -> TrialFinished | None:
         if self._under_way is None:
             return None
+        self._report_deferred()  # or a kill would leave a gap before this one
         trial = self._results.so_far(self._under_way, monotonic() - self._began)
         if eval_trial := self._steps.eval_trial:
             eval_trial.add_evidence(trial)
