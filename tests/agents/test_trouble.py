@@ -13,8 +13,9 @@ import pytest
 
 from mcprig.agents.proxy_server import ProxyServer
 from mcprig.models.gateway import ModelGateway
-from tests.agents.support import BROKEN, broken_cli, write_for_clis
-from tests.engine.evals.support import entry, errors, expects, part, run, write
+from tests.agents.support import BROKEN, broken_cli, install, write_for_clis
+from tests.engine.evals.every_outcome import PRICE, WAITS, waiting_after_the_order
+from tests.engine.evals.support import ORDER, entry, errors, expects, part, run, trial, write
 from tests.support import MCPRIG, mcprig, processes_in, wait_until
 
 NEVER = {"Buy nothing": expects(never=["place_order"])}
@@ -129,3 +130,21 @@ def test_a_blocked_sandbox_is_refused_with_the_fix(scripted, folder):
     )
     assert "--no-sandbox" in refused.out
     assert "sk-made-up-key" not in checkup.out
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+def test_a_cli_that_is_cut_short_keeps_its_calls_and_its_cost(scripted, ending):
+    install("codex")
+    model = scripted(part(".", ORDER, WAITS))
+    models = {"m": entry(model, api="responses", retries=1, price=PRICE)}
+    write(model, {"order": expects(calls=["place_order"])}, models=models, tools={"mode": "run"})
+    with waiting_after_the_order("--agents", "codex") as process:
+        process.send_signal(ending)
+        process.communicate()
+    shown = trial("order")
+
+    (turn, *_) = shown["report"]["transcript"]["rounds"][0]["turns"]
+    assert [(call["name"], call["fate"]) for call in turn["calls"]] == [("place_order", "ran")]
+    assert shown["result"]["usage"]["cost"] > 0
+    assert mcprig("show", "--json").json["summary"]["stopped"] == 1

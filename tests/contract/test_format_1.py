@@ -10,6 +10,7 @@ import pytest
 
 import mcprig as library
 from mcprig.core.jsonvalue import projected
+from mcprig.core.results import TrialResult, Verdict
 from tests.support import MCPRIG, ON_PATH, ROOT, mcprig
 from tests.web.support import Visitor
 
@@ -57,3 +58,15 @@ def test_its_workspace():
 
     del before["workspace"]["lastUsed"]  # which is now
     assert_still_holds({"workspace": workspace, "result": result}, before)
+
+
+@pytest.mark.parametrize(
+    ("verdict", "reason", "status"),
+    [
+        ("error", "it was stopped on request", "stopped"),
+        ("error", "its run was killed before it ended", "stopped"),
+        ("skipped", "not run, after a failure with --bail", "not_run"),
+    ],
+)
+def test_the_stored_reasons_that_give_a_trial_its_status(verdict, reason, status):
+    assert TrialResult(id="a", case="a", name="a", verdict=Verdict(verdict), reason=reason).status == status
