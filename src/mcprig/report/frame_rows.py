@@ -21,6 +21,12 @@ class FrameRow(Struct):
     def message(self) -> JsonObject:
         return as_object(self.entry.message)
 
+    @property
+    def is_refused_discovery(self) -> bool:
+        """A healthy server of the older era answers `server/discover` with an error."""
+        error = as_object(self.response and self.response.message).get("error")
+        return self.message.get("method") == "server/discover" and error is not None
+
 
 def rows_of(entries: Iterable[TraceEntry]) -> list[FrameRow]:
     rows: list[FrameRow] = []
