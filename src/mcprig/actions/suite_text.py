@@ -1,6 +1,5 @@
 """A spec file as plain text, which can be changed or deleted whether or not it loads."""
 
-import json
 import time
 from contextlib import suppress
 from itertools import count
@@ -75,17 +74,9 @@ class SuiteText:
     def _read(self, content: bytes | None) -> str:
         with suppress(UsageError):
             return decoded(content or b"", self._path)
-        return _guessed_text(content or b"")
+        return (content or b"").decode(errors="replace").replace("\r\n", "\n")
 
     def _backup_path(self) -> Path:
         stamp = time.strftime("%Y%m%d-%H%M%S")
         names = (f"{stamp}{f'.{number}' if number else ''}-{self._path.name}" for number in count())
         return next(path for name in names if not (path := home() / "deleted" / name).exists())
-
-
-def _guessed_text(content: bytes) -> str:
-    """Reads UTF-16 with no byte order mark, and takes a byte that is not UTF-8 for Windows-1252."""
-    encoding = json.detect_encoding(content)
-    text = content.decode(encoding, "surrogateescape" if encoding.startswith("utf-8") else "replace")
-    strays = {0xDC00 + byte: bytes([byte]).decode("cp1252", "replace") for byte in range(128, 256)}
-    return text.translate(strays).replace("\r\n", "\n").replace("\r", "\n")

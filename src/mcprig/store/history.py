@@ -3,8 +3,9 @@
 import os
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 
@@ -25,6 +26,7 @@ _TABLES = (
     "CREATE TABLE failing (folder TEXT, name TEXT, PRIMARY KEY (folder, name)) WITHOUT ROWID",
 )
 STORAGE_ERRORS = (OSError, sqlite3.Error, msgspec.DecodeError)
+H = TypeVar("H", bound="History")
 
 
 def home() -> Path:
@@ -132,11 +134,15 @@ def reading_history() -> Iterator[History]:
     """Opens the history for a command that needs it, so a missing history is an error."""
     if not (home() / "history.db").exists():
         raise UsageError(f"no run is stored in {home().absolute()}")
+    with opened(History) as history:
+        yield history
+
+
+@contextmanager
+def opened(kind: type[H]) -> Iterator[H]:
+    """Trouble with the history becomes an error for the user."""
     try:
-        history = History()
-        try:
+        with closing(kind()) as history:
             yield history
-        finally:
-            history.close()
     except STORAGE_ERRORS as error:
         raise UsageError(f"the history cannot be used: {error}", str(home() / "history.db")) from error

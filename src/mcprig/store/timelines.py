@@ -1,8 +1,6 @@
 """The timelines of loads that are under way, so that another process can show them and a kill loses none."""
 
-from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing, contextmanager
 from pathlib import Path
 
 import msgspec
@@ -11,7 +9,7 @@ from msgspec import Struct
 from mcprig.core.errors import UsageError
 from mcprig.core.events import Event, Listener, LoadProgress, RunStarted
 from mcprig.core.timeline import Timeline
-from mcprig.store.history import STORAGE_ERRORS, History, home
+from mcprig.store.history import STORAGE_ERRORS, History
 from mcprig.store.records import RunHeader
 
 _TABLE = """CREATE TABLE IF NOT EXISTS timelines (run TEXT NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
@@ -43,15 +41,6 @@ class LoadHistory(History):
             ORDER BY json_extract(text, '$.label') = ? DESC, number DESC LIMIT ?"""
         rows = self._db.execute(query, (header.id, header.label, limit))
         return [msgspec.json.decode(text, type=RunHeader) for (text,) in rows]
-
-
-@contextmanager
-def reading_loads() -> Iterator[LoadHistory]:
-    try:
-        with closing(LoadHistory()) as history:
-            yield history
-    except STORAGE_ERRORS as error:
-        raise UsageError(f"the history cannot be used: {error}", str(home() / "history.db")) from error
 
 
 class TimelineWriter:

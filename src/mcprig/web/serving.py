@@ -19,10 +19,12 @@ from mcprig.core.errors import UsageError
 from mcprig.core.events import Listener
 from mcprig.core.settings import RunSettings
 from mcprig.core.target import ServerFlags
+from mcprig.store.history import opened
+from mcprig.store.index import TrialIndex
 from mcprig.web.flags import FlagReader
 from mcprig.web.guard import AccessMiddleware, own_origin
 from mcprig.web.routing import ROUTES, no_such_page, server_error
-from mcprig.web.state import UiState, reading_index
+from mcprig.web.state import UiState
 
 
 class _UvicornServer(uvicorn.Server):
@@ -78,5 +80,5 @@ async def serve(
 
 
 def _update_index() -> None:
-    with suppress(UsageError), reading_index():  # the pages report any error
+    with suppress(UsageError), opened(TrialIndex):  # the pages report any error
         pass

@@ -3,8 +3,7 @@
 import asyncio
 import logging
 import os
-from collections.abc import Awaitable, Callable, Coroutine, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any, TypeVar
 
 from mcprig.core.credentials import find_secrets
@@ -14,8 +13,6 @@ from mcprig.core.results import Report
 from mcprig.core.secrets import Redactor
 from mcprig.core.settings import RunSettings
 from mcprig.models.providers import KEY_VARIABLES
-from mcprig.store.history import STORAGE_ERRORS, home
-from mcprig.store.index import TrialIndex
 from mcprig.web.flags import FlagReader
 from mcprig.web.pending import PendingActions
 from mcprig.web.server.state import ConnectedServer
@@ -23,15 +20,6 @@ from mcprig.web.setup.state import Setup
 from mcprig.web.suites.state import UnsavedSuites
 
 T = TypeVar("T")
-
-
-@contextmanager
-def reading_index() -> Iterator[TrialIndex]:
-    try:
-        with closing(TrialIndex()) as index:
-            yield index
-    except STORAGE_ERRORS as error:
-        raise UsageError(f"the history cannot be used: {error}", str(home() / "history.db")) from error
 
 
 class UiState:

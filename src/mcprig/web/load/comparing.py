@@ -7,17 +7,18 @@ from starlette.responses import Response
 from mcprig.actions.diff import diff
 from mcprig.changes.loads import why_not_comparable
 from mcprig.core.errors import UsageError
+from mcprig.store.history import opened
+from mcprig.store.index import TrialIndex
 from mcprig.store.records import RunHeader
-from mcprig.store.timelines import reading_loads
+from mcprig.store.timelines import LoadHistory
 from mcprig.web.load.views import totals_of
 from mcprig.web.routing import ErrorWithLink, NotFound, PageRequest, page
-from mcprig.web.state import reading_index
 
 
 @page("/load/compare")
 def compare_loads(request: PageRequest) -> Response:
     headers = sorted(_chosen_loads(request), key=lambda header: header.started)
-    with reading_loads() as history:
+    with opened(LoadHistory) as history:
         old, new = map(history.load, headers)
         totals = [totals_of(history, header) for header in headers]
     statuses = [header.status for header in headers]
@@ -37,7 +38,7 @@ def _chosen_loads(request: PageRequest) -> list[RunHeader]:
     if len(ids := set(request.all("run"))) != 2:
         raise ErrorWithLink("Select two different loads to compare.", "Go to the history", "/history")
     headers = []
-    with reading_index() as index:
+    with opened(TrialIndex) as index:
         for run in ids:
             if (header := index.header(run)) is None:
                 raise NotFound(f"There is no run {run} in this project's history.")

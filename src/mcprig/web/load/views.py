@@ -4,8 +4,9 @@ from typing import Any
 
 from mcprig.core.results import Report
 from mcprig.report.load_totals import LoadTotals
+from mcprig.store.history import opened
 from mcprig.store.records import RunHeader
-from mcprig.store.timelines import LoadHistory, reading_loads
+from mcprig.store.timelines import LoadHistory
 from mcprig.web.routing import PageRequest
 
 _MAX_EARLIER = 30
@@ -22,7 +23,7 @@ def totals_of(history: LoadHistory, header: RunHeader) -> LoadTotals | None:
 
 def load_values(request: PageRequest, header: RunHeader, report: Report | None) -> dict[str, Any]:
     summary = header.report and header.report.load
-    with reading_loads() as history:
+    with opened(LoadHistory) as history:
         totals = totals_of(history, header)
         earlier = history.loads_before(header, _MAX_EARLIER) if summary else []
     return {"summary": summary, "totals": totals, "earlier": earlier}

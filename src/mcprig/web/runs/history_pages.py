@@ -9,11 +9,11 @@ from mcprig.core.errors import UsageError
 from mcprig.core.results import RunState
 from mcprig.report.charts import trend
 from mcprig.report.evals import comparison_line, comparison_verdict, pairing_line
+from mcprig.store.history import opened
 from mcprig.store.index import TrialIndex
 from mcprig.store.records import RunHeader
 from mcprig.web.routing import PageRequest, page
 from mcprig.web.runs.lookup import header_of
-from mcprig.web.state import reading_index
 
 _PAGE_SIZE = 30
 _MAX_SUITES = 50
@@ -44,7 +44,7 @@ class ListedRun(Struct):
 @page("/history")
 def history(request: PageRequest) -> Response:
     skip, suite = request.skip, request.raw("suite") or None
-    with reading_index() as index:
+    with opened(TrialIndex) as index:
         headers = index.headers_of(suite, skip, _PAGE_SIZE + 1)
         runs = [ListedRun.of(index, header, suite) for header in headers[:_PAGE_SIZE]]
         suites = index.suites(_MAX_SUITES)
@@ -68,7 +68,7 @@ def compare(request: PageRequest) -> Response:
     if len(run_ids := dict.fromkeys(request.all("run"))) != 2:
         raise UsageError("Select exactly two runs to compare.")
     suite = request.raw("suite") or None
-    with reading_index() as index:
+    with opened(TrialIndex) as index:
         old, new = sorted((header_of(index, run) for run in run_ids), key=lambda header: header.started)
         if old.command == new.command == "load":
             return RedirectResponse(f"/load/compare?run={old.id}&run={new.id}")

@@ -1,9 +1,9 @@
 """The run that a request names."""
 
+from mcprig.store.history import opened
 from mcprig.store.index import TrialIndex
 from mcprig.store.records import RunHeader
 from mcprig.web.routing import NotFound, PageRequest
-from mcprig.web.state import reading_index
 
 
 def header_of(index: TrialIndex, run: str) -> RunHeader:
@@ -13,5 +13,5 @@ def header_of(index: TrialIndex, run: str) -> RunHeader:
 
 
 def header_in(request: PageRequest) -> RunHeader:
-    with reading_index() as index:
+    with opened(TrialIndex) as index:
         return header_of(index, request["run"])

@@ -9,12 +9,13 @@ from mcprig.drafting.references import as_shell_word
 from mcprig.report.html import html
 from mcprig.report.markdown import scorecard
 from mcprig.report.notes import caveats
+from mcprig.store.history import opened
+from mcprig.store.index import TrialIndex
 from mcprig.store.records import StoredRun
 from mcprig.web.load.views import load_values
 from mcprig.web.routing import NotFound, PageRequest, page, url
 from mcprig.web.runs.lookup import header_of
 from mcprig.web.runs.starting import can_start_again
-from mcprig.web.state import reading_index
 
 _PAGE_SIZE = 100
 _MAX_TRIALS_LOADED = 500  # a larger run shows its findings only on the pages of their trials
@@ -24,7 +25,7 @@ MAX_TRIALS_PER_CELL = 1000
 @page("/runs/{run}")
 def grid(request: PageRequest) -> Response:
     skip, state = request.skip, request.state
-    with reading_index() as index:
+    with opened(TrialIndex) as index:
         header = header_of(index, request["run"])
         status, counts = header.status, index.counts(header)
         rows = index.rows(header, request["show"] == "problems", request["find"], skip, _PAGE_SIZE + 1)
@@ -62,7 +63,7 @@ def grid(request: PageRequest) -> Response:
 @page("/runs/{run}/cell")
 def cell(request: PageRequest) -> Response:
     """Redirects to the cell's first failure, or else its first trial. That page lists the others."""
-    with reading_index() as index:
+    with opened(TrialIndex) as index:
         header = header_of(index, request["run"])
         column = None if request["any"] else (request.raw("agent"), request.raw("model"))
         trials = index.trials_in(header, request.raw("test"), column, MAX_TRIALS_PER_CELL)
@@ -86,5 +87,5 @@ def html_report(request: PageRequest) -> Response:
 
 
 def _whole_run(request: PageRequest) -> StoredRun:
-    with reading_index() as index:
+    with opened(TrialIndex) as index:
         return index.load(header_of(index, request["run"]))

@@ -15,6 +15,7 @@ from mcprig.core.scores import column_of
 from mcprig.core.transcript import Transcript, Usage
 from mcprig.report.charts import bars_by_turn
 from mcprig.store.attachments import attachments_of
+from mcprig.store.history import opened
 from mcprig.store.index import TrialIndex
 from mcprig.store.records import RunHeader
 from mcprig.web.routing import NotFound, PageRequest, action, page, url
@@ -22,7 +23,6 @@ from mcprig.web.runs.form import models_in
 from mcprig.web.runs.lookup import header_of
 from mcprig.web.runs.pages import MAX_TRIALS_PER_CELL
 from mcprig.web.runs.starting import can_start_again
-from mcprig.web.state import reading_index
 
 _TABS = {
     "report": "Report",
@@ -42,7 +42,7 @@ def _detail_in(index: TrialIndex, header: RunHeader, request: PageRequest) -> Tr
 
 
 def _detail(request: PageRequest) -> TrialDetail:
-    with reading_index() as index:
+    with opened(TrialIndex) as index:
         return _detail_in(index, header_of(index, request["run"]), request)
 
 
@@ -52,7 +52,7 @@ def _transcript(detail: TrialDetail) -> Transcript:
 
 @page("/runs/{run}/trial/{tab}")
 def trial(request: PageRequest) -> Response:
-    with reading_index() as index:
+    with opened(TrialIndex) as index:
         header = header_of(index, request["run"])
         detail = _detail_in(index, header, request)
         siblings = index.trials_in(header, detail.result.case, column_of(detail.result), MAX_TRIALS_PER_CELL)

@@ -12,10 +12,12 @@ from mcprig.core.credentials import literal_secrets
 from mcprig.core.errors import UsageError
 from mcprig.core.plan import case_id
 from mcprig.specs.masking import Masks
+from mcprig.store.history import opened
+from mcprig.store.index import TrialIndex
 from mcprig.store.records import RunHeader
 from mcprig.web.routing import ErrorWithLink, NotFound, PageRequest, page, url
 from mcprig.web.runs.form import run_choices
-from mcprig.web.state import UiState, reading_index
+from mcprig.web.state import UiState
 
 _PAGE_SIZE = 100
 _TREND_RUNS = 12
@@ -62,7 +64,7 @@ def masks_for(state: UiState, name: str, *texts: str) -> Masks:
 @page("/suites")
 def suites(request: PageRequest) -> Response:
     entries = []
-    with reading_index() as index:
+    with opened(TrialIndex) as index:
         for name in dict.fromkeys((*suite_names(), *request.state.unsaved.drafts)):
             entries.append(entry := SuiteListEntry(name, None, None, index.recent(name, 0, _TREND_RUNS)))
             try:
@@ -84,7 +86,7 @@ def suite_page(request: PageRequest) -> Response:
         case for case in suite.cases if all(word in f"{case.id} {case.name}".casefold() for word in words)
     ]
     cases = found[skip : skip + _PAGE_SIZE]
-    with reading_index() as index:
+    with opened(TrialIndex) as index:
         latest = {case.id: index.latest(case_id(suite.spec.suite.file, case.id)) for case in cases}
     return request.render(
         "suites/suite.html",
