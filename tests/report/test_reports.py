@@ -30,7 +30,9 @@ def test_each_report_has_the_failure_and_the_coverage_and_keeps_text_as_text():
     assert "wipe" in root.find(".//property[@name='untouched.tools']").get("value")
     markdown, page = Path("out/r.md").read_text(), Path("out/r.html").read_text()
     assert "<script" not in page
-    assert not re.search(r"(src|href)=", page)
+    assert not re.search(r"src=|<link", page)
+    links = re.findall(r'href="([^"]*)"', page)
+    assert all(link.startswith(("#", "https://modelcontextprotocol.io/")) for link in links)
     prose = re.sub(r"(?ms)^(`{3,})\w*\n.*?^\1$", "", markdown)
     assert not re.search(r"(?<!\\)<script|@someone", prose)
     for report in (markdown, page, run.out):
