@@ -11,12 +11,13 @@ from mcprig.core.documents import RunEntry, RunList, TrialDetail
 from mcprig.core.errors import UsageError, did_you_mean
 from mcprig.core.results import Coverage, KindCoverage, Report, RunState, Summary
 from mcprig.core.scores import add_scores
-from mcprig.core.text import some_of
+from mcprig.core.text import count, some_of
+from mcprig.core.timeline import LoadSoFar, total_of
 from mcprig.core.trace import entry_of
 from mcprig.engine.aggregation import complete_report
 from mcprig.engine.findings import merge
 from mcprig.store.attachments import delete_files
-from mcprig.store.history import History, home, reading_history
+from mcprig.store.history import History, home, opened, reading_history
 from mcprig.store.records import RunHeader, StoredRun, StoredTrial
 
 _MAX_FLEET_RUN_SECONDS = 24 * 3600
@@ -56,9 +57,7 @@ def prune(keep: int, older_than_days: float | None) -> RunList:
 
     with reading_history() as history:
         deleted = history.delete(lambda headers: list(filter(can_delete, headers[keep:])))
-        if not any(
-            header.is_running for header in history.headers()
-        ):  # a writer would time out during a vacuum
+        if not any(each.is_running for each in history.headers()):  # a writer would time out during a vacuum
             history.vacuum()
     for header in deleted:
         delete_files(header.id)
@@ -134,12 +133,25 @@ def empty_report(header: RunHeader) -> Report:
         note = f"workers have this run. Get its results with: mcprig attach {header.id}"
     elif header.breakdown:
         note = f"this run broke off: {header.breakdown}"
-    if header.command == "load" and not header.job:
-        note += ". Its page in `mcprig ui` has its figures until then"
+    if state is not RunState.RUNNING and (parts := load_so_far(header)):
+        sent = total_of(parts)
+        note += (
+            f". When it last stored its figures, {sent.errors:,} of {count(sent.calls, 'call')} had failed"
+        )
     coverage = Coverage(KindCoverage(), KindCoverage(), KindCoverage())
     return Report(
         run=header.id, command=header.command, coverage=coverage, interrupted=True, state=state, notes=[note]
     )
+
+
+def load_so_far(header: RunHeader) -> list[LoadSoFar]:
+    """It is empty unless this is a load whose end is not stored."""
+    if header.command != "load" or header.report:
+        return []
+    from mcprig.store.timelines import LoadHistory
+
+    with opened(LoadHistory) as history:
+        return history.progress(header.id)
 
 
 def trial_of(run: StoredRun, name: str) -> TrialDetail:

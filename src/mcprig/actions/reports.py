@@ -4,7 +4,7 @@ from base64 import b64encode
 from contextlib import suppress
 from pathlib import Path
 
-from mcprig.actions.history import detail_of, load_run
+from mcprig.actions.history import detail_of, load_run, load_so_far
 from mcprig.core.documents import ReportEvidence
 from mcprig.core.errors import UsageError
 from mcprig.core.limits import MEGABYTE
@@ -26,7 +26,7 @@ def evidence_for(report: Report) -> ReportEvidence:
 
 def evidence_in(run: StoredRun) -> ReportEvidence:
     """Of the trials that did not pass, the failures first."""
-    evidence, room = ReportEvidence(), _MAX_PICTURE_BYTES
+    evidence, room = ReportEvidence(load_so_far=load_so_far(run.header)), _MAX_PICTURE_BYTES
     trials = [each for each in run.trials if each.result.verdict not in (Verdict.PASSED, Verdict.SKIPPED)]
     trials.sort(key=lambda trial: trial.result.verdict is not Verdict.FAILED)
     for trial in trials[:_MAX_TRIALS]:

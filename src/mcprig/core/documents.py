@@ -10,6 +10,7 @@ from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.registry import RuleKind
 from mcprig.core.results import Document, Report, Summary, TrialResult, Verdict
 from mcprig.core.target import TransportKind
+from mcprig.core.timeline import LoadSoFar
 from mcprig.core.transcript import JudgeQuestion, ServerConcern, Transcript
 
 
@@ -186,11 +187,12 @@ class TrialDetail(Document, kw_only=True):
 
 
 class ReportEvidence(Struct):
-    """What a report shows of the trials that did not pass, beyond their results. All is by trial."""
+    """What a report shows beyond the results. Its maps are by trial, and have those that did not pass."""
 
     trials: dict[str, TrialDetail] = {}
     frames_left_out: dict[str, int] = {}
     pictures: dict[str, dict[str, str]] = {}  # each one's name and its data URL
+    load_so_far: list[LoadSoFar] = []  # of a load whose end is not stored
 
 
 class LoginResult(Document, kw_only=True):

@@ -135,9 +135,7 @@ class TrialResult(Struct, kw_only=True, gc=False):
     load: LoadPart | None = None  # on the one trial that is about a load as a whole
     earlier_verdict: Verdict | None = None  # before it was judged again
     judged_again_in: str | None = None  # the run that did so
-    spent: Usage | None = (
-        None  # by this run, where that differs: with earlier attempts, or only to judge again
-    )
+    spent: Usage | None = None  # by this run, where a resume or a regrade makes that differ
 
     @property
     def status(self) -> TrialStatus:

@@ -65,6 +65,17 @@ class Timeline(Struct, kw_only=True):
         return [IntervalCounts.of_all(intervals[at : at + step]) for at in range(0, len(intervals), step)]
 
 
+class LoadSoFar(Struct):
+    """What is stored of one spec's load while it goes on."""
+
+    sessions: int  # that are open
+    timeline: Timeline
+
+
+def total_of(parts: Sequence[LoadSoFar]) -> IntervalCounts:
+    return IntervalCounts.of_all([each for part in parts for each in part.timeline.intervals])
+
+
 class LoadInterval(Struct, kw_only=True):
     """The calls whose tests ended in one interval of a load."""
 

@@ -120,18 +120,16 @@ class ProbeRunner:
         except (WireError, Incomplete, NotApplicable) as error:
             follows_its_api = isinstance(error, NoAnswer) and self._follows_an_api_failure()
             outcome = str(error) if follows_its_api and isinstance(case, ProbeCase) else error
-            self._unreported = _FinishedProbe(
-                case, trial, outcome, recorder.now() - began
-            )  # in case of a stop
+            # A stop may come while the server is closed or recovered.
+            self._unreported = _FinishedProbe(case, trial, outcome, recorder.now() - began)
             if isinstance(error, NoAnswer) and follows_its_api:
                 self._context.has_hung_on_its_api |= _is_timeout(error.exchange)
                 await self._session.close(0)
             elif isinstance(error, NoAnswer):
                 await self._recover(error)
         except asyncio.CancelledError:
-            self._unreported = _FinishedProbe(
-                case, trial, trial.partial_outcome(), recorder.now() - began, True
-            )
+            so_far = trial.partial_outcome()
+            self._unreported = _FinishedProbe(case, trial, so_far, recorder.now() - began, is_stopped=True)
             raise
         finally:
             del self._run.under_way[self._plan.id]

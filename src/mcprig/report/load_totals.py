@@ -8,7 +8,7 @@ from mcprig.core.histogram import Percentiles
 from mcprig.core.load import LoadSummary
 from mcprig.core.resource_evidence import ResourceKind
 from mcprig.core.text import count, milliseconds, seconds, share
-from mcprig.core.timeline import IntervalCounts, LoadInterval, Timeline, intervals_of
+from mcprig.core.timeline import LoadInterval, LoadSoFar, intervals_of, total_of
 from mcprig.report.figures import UNKNOWN
 from mcprig.report.load_charts import per_second
 
@@ -39,11 +39,13 @@ class LoadTotals(Struct, kw_only=True):
         )
 
     @classmethod
-    def so_far(cls, sessions: int, timelines: Sequence[Timeline]) -> "LoadTotals":
-        total = IntervalCounts.of_all([each for timeline in timelines for each in timeline.intervals])
+    def so_far(cls, parts: Sequence[LoadSoFar]) -> "LoadTotals | None":
+        if not (timelines := [each.timeline for each in parts]):
+            return None
+        total = total_of(parts)
         elapsed = sum(each.seconds for each in timelines)
         return cls(
-            sessions=sessions,
+            sessions=parts[-1].sessions,
             seconds=elapsed,
             calls=total.calls,
             errors=total.errors,

@@ -4,11 +4,10 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 import msgspec
-from msgspec import Struct
 
 from mcprig.core.errors import UsageError
 from mcprig.core.events import Event, Listener, LoadProgress, RunStarted
-from mcprig.core.timeline import Timeline
+from mcprig.core.timeline import LoadSoFar
 from mcprig.store.history import STORAGE_ERRORS, History
 from mcprig.store.records import RunHeader
 
@@ -16,22 +15,17 @@ _TABLE = """CREATE TABLE IF NOT EXISTS timelines (run TEXT NOT NULL REFERENCES r
     part INTEGER NOT NULL, progress BLOB NOT NULL, PRIMARY KEY (run, part))"""
 
 
-class StoredProgress(Struct):
-    sessions: int  # that are open
-    timeline: Timeline
-
-
 class LoadHistory(History):
     def put(self, run: str, part: int, progress: bytes) -> None:
         self._db.execute(_TABLE)
         self._db.execute("INSERT OR REPLACE INTO timelines VALUES (?, ?, ?)", (run, part, progress))
 
-    def progress(self, run: str) -> list[StoredProgress]:
+    def progress(self, run: str) -> list[LoadSoFar]:
         """One for each spec that has had its turn, in their order."""
         if not self._db.execute("SELECT 1 FROM sqlite_master WHERE name = 'timelines'").fetchone():
             return []
         rows = self._db.execute("SELECT progress FROM timelines WHERE run = ? ORDER BY part", (run,))
-        return [msgspec.msgpack.decode(packed, type=StoredProgress) for (packed,) in rows]
+        return [msgspec.msgpack.decode(packed, type=LoadSoFar) for (packed,) in rows]
 
     def loads_before(self, header: RunHeader, limit: int) -> list[RunHeader]:
         """Those that have figures: first the loads of the same thing, and the newest first."""
@@ -63,7 +57,7 @@ class TimelineWriter:
             self._run = event.run
         elif type(event) is LoadProgress and not self._has_failed:
             part = self._parts.setdefault(event.session, len(self._parts))
-            self._waiting[part] = msgspec.msgpack.encode(StoredProgress(event.sessions, event.timeline))
+            self._waiting[part] = msgspec.msgpack.encode(LoadSoFar(event.sessions, event.timeline))
             if self._writing is None or self._writing.done():
                 self._writing = self._thread.submit(self._write)
         self._listener(event)

@@ -83,9 +83,15 @@ def test_a_load_of_another_process_is_live_and_keeps_its_charts_when_killed(page
             finally:
                 process.kill()
 
-    expect(page.get_by_text("These figures are from the last moment that it stored")).to_be_visible()
+    expect(page.get_by_text("When it last stored its figures")).to_be_visible()
     expect(page.locator(".plot")).to_have_count(4)
-    assert 0 < int(figure(page, "Calls").inner_text().split()[0]) <= sent_to(server)["tools/call"] - 20
+    calls = int(figure(page, "Calls").inner_text().split()[0])
+    assert 0 < calls <= sent_to(server)["tools/call"] - 20
+    shown = mcprig("show", "--html", "report.html", "--markdown", "report.md", env={"COLUMNS": "200"})
+    report = Path("report.html").read_text()
+    for text_of_report in (shown.out + shown.err, Path("report.md").read_text(), report):
+        assert f"0 of {calls} calls had failed" in text_of_report
+    assert report.count('class="plot"') == 4
     visit(page, url, f"/load/compare?run={earlier}&run={page.url.rpartition('/')[2]}")
     expect(page.get_by_role("heading", level=1)).to_contain_text("no verdict")
     expect(page.locator(".plot")).to_have_count(6)

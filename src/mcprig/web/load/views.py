@@ -16,9 +16,7 @@ def totals_of(history: LoadHistory, header: RunHeader) -> LoadTotals | None:
     """A load that is under way, or was killed, has no report, but it may have a stored timeline."""
     if header.report:
         return LoadTotals.of(header.report.load) if header.report.load else None
-    if not (parts := history.progress(header.id)):
-        return None
-    return LoadTotals.so_far(parts[-1].sessions, [each.timeline for each in parts])
+    return LoadTotals.so_far(history.progress(header.id))
 
 
 def load_values(request: PageRequest, header: RunHeader, report: Report | None) -> dict[str, Any]:

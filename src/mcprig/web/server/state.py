@@ -67,9 +67,8 @@ class ConnectedServer:
         return next(((each, call) for each in playgrounds for call in each.calls if call.id == id), None)
 
     def _cancel_connecting(self) -> None:
-        if (
-            self._connecting and not self._connecting.cancelling()
-        ):  # a second time would cut its clean-up short
+        # A second time would cut its clean-up short.
+        if self._connecting and not self._connecting.cancelling():
             self._connecting.cancel()
 
     async def _close(self) -> None:
