@@ -154,7 +154,7 @@ def test_cancelling_leaves_no_process(fleet, scripted, folder):
 
 
 @pytest.mark.slow
-def test_a_cancelled_run_reports_the_tests_that_had_finished(fleet, scripted):
+def test_a_cancelled_run_reports_the_tests_that_had_begun(fleet, scripted):
     tests = {"right": ADD, "wrong": ADD | expects(data={"sum": 4}), "waits": {"call": "look"}}
     write(scripted(*LOOKS), tests, server=GATE)
     fleet.add_workers()
@@ -164,7 +164,8 @@ def test_a_cancelled_run_reports_the_tests_that_had_finished(fleet, scripted):
     attached = mcprig("attach", name, "--json")
 
     assert attached.code == 130
-    assert list(attached.verdicts().values()) == ["passed", "failed"]
+    assert list(attached.verdicts().values()) == ["passed", "failed", "error"]
+    assert attached.json["summary"]["stopped"] == 1
     Path("open").touch()
     resumed = fleet.run("--resume", name)
     assert list(resumed.verdicts().values()) == ["passed", "failed", "passed"]
