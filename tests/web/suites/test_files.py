@@ -122,8 +122,9 @@ def test_a_command_is_changed_around_its_secret(ui):
     form = dict(re.findall(r'name="(file|seen|server)"[^>]*? value="([^"]*)"', body)[:3])
 
     assert SECRET not in body
-    assert "go" in visitor.post("/suite/settings", **form | {"server": form["server"] + " --fast"})
-    assert FILE.read_text() == text.replace(SECRET, f"{SECRET} --fast")
+    longer = form["server"] + " --fast --api-key Hh52wL9qRr3nB8"
+    assert "go" in visitor.post("/suite/settings", **form | {"server": longer})
+    assert FILE.read_text() == text.replace(SECRET, SECRET + " --fast --api-key ${env:API_KEY}")
 
 
 @pytest.mark.slow

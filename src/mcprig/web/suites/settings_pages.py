@@ -62,7 +62,10 @@ async def save_settings(request: PageRequest) -> str:
         state.variables |= entry.references.values
     elif new.get("server") != old.get("server"):
         references = VariableReferences({}, taken=taken_variables(state.variables))
-        new["server"] = references.in_text(new["server"], literal_secrets({"server": new["server"]}))
+        # A secret that the file has already stays there, since that may be its only copy.
+        before, now = (literal_secrets({"server": each.get("server")}) for each in (old, new))
+        typed = {secret: name for secret, name in now.items() if secret not in before}
+        new["server"] = references.in_text(new["server"], typed)
         state.variables |= references.values
     if suite and not suite.draft:
         suite.change_settings(new, request["seen"])
