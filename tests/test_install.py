@@ -98,7 +98,7 @@ def test_every_way_to_install(version, installer, origin, extra):
         ) as ui:
             try:
                 visitor = Visitor(ui.stdout.readline().strip())
-                assert [visitor.get(path)[0] for path in ("/suites", "/static/ui.js")] == [200, 200]
+                assert [visitor.get(path)[0] for path in ("/suites", "/static/main.js")] == [200, 200]
             finally:
                 ui.terminate()
 

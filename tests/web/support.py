@@ -51,7 +51,7 @@ def clipboard(page):
 
 
 def assert_fit_for_everyone(page):
-    """axe-core finds nothing serious in either theme, and nothing runs off the side of a phone."""
+    """axe-core finds nothing serious in either theme, and no part or menu runs off the window's side."""
     page.wait_for_load_state()
     page.evaluate((npm("axe-core@4.10.3").parent / "axe-core/axe.min.js").read_text(encoding="utf-8"))
     for theme in ("dark", "light"):
@@ -64,6 +64,19 @@ def assert_fit_for_everyone(page):
         ]
         assert serious == [], (page.url, theme, serious)
     size = page.viewport_size
-    for width in (375, size["width"]):
+    for width in (375, 700, 1440, size["width"]):
         page.set_viewport_size(size | {"width": width})
         assert page.evaluate("document.documentElement.scrollWidth") <= width, page.url
+        for menu in page.locator("details.menu:visible").all():
+            _assert_opens_within(menu, width)
+
+
+def _assert_opens_within(menu, width):
+    menu.page.keyboard.press("Escape")
+    menu.locator("> summary").click()
+    card = menu.locator("> .card")
+    expect(card).to_be_in_viewport()
+    card.evaluate("() => new Promise(requestAnimationFrame)")
+    box = card.bounding_box()
+    assert 0 <= box["x"] <= width - box["width"], (menu.page.url, width, box)
+    menu.page.keyboard.press("Escape")

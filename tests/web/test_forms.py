@@ -24,7 +24,7 @@ def test_the_second_click_of_two_does_nothing_even_after_the_answer(page, ui):
     field(page, "text").fill("by the keyboard")
     page.keyboard.press("Enter")
     expect(page.locator("#result")).to_contain_text("ok")
-    page.wait_for_function("document.querySelector('main').textContent.includes('by the keyboard')")
+    expect(page.locator("main")).to_contain_text("by the keyboard")
 
     assert sent_to("one") == [{"text": "once"}, {"text": "by the keyboard"}]
 

@@ -1,7 +1,9 @@
 // Copy buttons, menus, and the box that ticks a whole table.
-import { all } from "./dom.js";
+import { all, one } from "./dom.js";
 import { request } from "./requests.js";
 import { showError, showToast } from "./toasts.js";
+
+const MARGIN_PX = 16;
 
 async function textAt(address) {
   const response = await request(address);
@@ -20,6 +22,15 @@ addEventListener("click", async ({ target }) => {
     showError({ message: `Nothing was copied: ${error.message}` });
   }
 });
+
+// A menu opens to the left of its button, as far as the window has room.
+function placeMenu() {
+  const card = one("details.menu[open] > .card");
+  if (!card) return;
+  const room = card.parentNode.getBoundingClientRect().right - card.offsetWidth - MARGIN_PX;
+  document.documentElement.style.setProperty("--menu-right", `${Math.min(room, 0)}px`);
+}
+for (const event of ["toggle", "resize", "rendered"]) addEventListener(event, placeMenu, true);
 
 addEventListener("keydown", ({ key }) => {
   for (const menu of key === "Escape" ? all("details.menu[open]") : []) {
