@@ -33,7 +33,7 @@ class PreparedRun(PlannedRun):
         run = RunContext(
             self.plan, self.servers, stop, locate=self.locate, models=models, variables=self.options.variables
         )
-        run.run_gate = self.run_gate
+        run.run_action = self.run_gate
         run.manual_console, resumed = self._manual_console(), resumed or self.resumed()
         timelines = self._timeline_writer(listener)
         try:

@@ -25,6 +25,7 @@ from mcprig.cli.load import load
 from mcprig.cli.login import login, logout
 from mcprig.cli.machine import doctor, setup
 from mcprig.cli.moka import moka
+from mcprig.cli.ready import ready
 from mcprig.cli.record import record
 from mcprig.cli.request import call, prompt, read
 from mcprig.cli.rules import rules
@@ -48,7 +49,7 @@ _ALLOCATIONS_PER_COLLECTION = 50_000
 _COMMAND_GROUPS: dict[str, list[click.Command]] = {
     "Start here": [init, check, ui, doctor],
     "Look at a server": [inspect, call, read, prompt, diff, login, logout],
-    "Test it": [run, generate, record, fuzz, load, rules, schema],
+    "Test it": [run, generate, record, fuzz, load, ready, rules, schema],
     "Try it with models": [suggest, review, tune, regrade, compare, setup, scripted_model],
     "Read past runs": [runs, show, explain],
     "Spread a run": [worker, attach, cancel, merge],

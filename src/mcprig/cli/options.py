@@ -100,9 +100,12 @@ DEEP = option(
     "--deep", None, "Run every tool in the sandbox, while its API fails in each way. It needs no key."
 )
 
-ACCEPTANCE = (
+FINDINGS = (
     *map(shared_option, SHARED_FLAGS),
     option("--baseline", "FILE", "Accept the findings in this saved --json report."),
+)
+ACCEPTANCE = (
+    *FINDINGS,
     option(
         "--min-coverage", "PERCENT", "Fail if less of what the server lists was used.", type=PercentType()
     ),

@@ -66,6 +66,10 @@ class LoadCase(Struct, frozen=True, tag="load"):
     part: tuple[int, int] | None = None  # its number from 1, and how many there are
 
 
+class ReadyCase(Struct, frozen=True, tag="ready"):
+    """All the work of `ready`, whose checks are planned only once it has a server to check."""
+
+
 class TestCase(Struct, kw_only=True, tag="test", gc=False):
     """A test from a spec file. Its steps still hold their references to variables."""
 
@@ -129,7 +133,7 @@ class SuiteConfig(Struct, frozen=True, kw_only=True):
         return (*self.before_each, *case.setup, *case.steps, *case.teardown, *self.after_each)
 
 
-PlannedCase = ProbeCase | RequestCase | FuzzCase | LoadCase | TestCase
+PlannedCase = ProbeCase | RequestCase | FuzzCase | LoadCase | ReadyCase | TestCase
 
 
 class EraCondition(Struct, frozen=True):
@@ -171,6 +175,11 @@ class SessionPlan(Struct, frozen=True, kw_only=True):
     def is_gate(self) -> bool:
         """Whether its cases are a spec's `check` and `catalog`."""
         return bool(self.cases) and isinstance(first := self.cases[0], TestCase) and first.gate is not None
+
+    @property
+    def is_action(self) -> bool:
+        """Whether its cases are whole actions, which the engine does not run itself."""
+        return self.is_gate or self.cases == (ReadyCase(),)
 
     @property
     def reported_cases(self) -> list[TestCase]:

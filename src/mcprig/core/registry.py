@@ -23,6 +23,7 @@ class RuleKind(StrEnum):
     STEP = auto()  # a step could not be carried out or decided
     DIAGNOSTIC = auto()  # something that an agent's transcript shows
     RUN = auto()  # holds for a run as a whole
+    REQUIREMENT = auto()  # of a place where a server is published
 
 
 class Rule(Struct, frozen=True, eq=False):

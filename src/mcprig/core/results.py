@@ -8,6 +8,7 @@ from msgspec import Struct, field
 from mcprig.core.carried import CarriedEvidence
 from mcprig.core.catalog import CoverageData, Identity
 from mcprig.core.changes import ChangeList
+from mcprig.core.checklist import Checklist
 from mcprig.core.errors import UsageError
 from mcprig.core.finding import Finding
 from mcprig.core.load import LoadPart, LoadSummary
@@ -308,6 +309,7 @@ class Report(Document, kw_only=True):
     fuzzing: FuzzSummary | None = None
     load: LoadSummary | None = None
     upstream: UpstreamSummary | None = None
+    checklists: list[Checklist] = []  # one for each target of `ready`
     shard: Shard | None = None
     merged: list[str] = []  # the runs that `merge` made it from
     notes: list[str] = []  # about the run itself, such as a history that could not be kept

@@ -61,8 +61,8 @@ class RunContext:
             self.upstreams = upstreams.RunUpstreams(plan, servers, variables)
         self.browser = SharedBrowser()
         self.manual_console: ManualConsole | None = None
-        # A spec's `check` and `catalog` are whole actions, which lie above the engine.
-        self.run_gate: Callable[[RunContext, SessionPlan], Awaitable[None]] | None = None
+        # `ready`, and a spec's `check` and `catalog`, are whole actions, which lie above the engine.
+        self.run_action: Callable[[RunContext, SessionPlan], Awaitable[None]] | None = None
 
         targets = (server.target for server in servers.values())
         may_download = any(isinstance(target, Command) and target.is_launcher for target in targets)

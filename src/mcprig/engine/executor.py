@@ -98,11 +98,11 @@ async def _run_in_turn(run: RunContext, sessions: list[SessionPlan]) -> None:
 
 
 async def run_session(run: RunContext, session: SessionPlan) -> None:
-    if session.suite is None:
+    if session.is_action:
+        assert run.run_action is not None
+        await run.run_action(run, session)
+    elif session.suite is None:
         await ProbeRunner(run, session).run()
-    elif session.is_gate:
-        assert run.run_gate is not None
-        await run.run_gate(run, session)
     elif session.load:
         from mcprig.engine.load.runner import LoadRunner
 

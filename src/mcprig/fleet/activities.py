@@ -66,7 +66,7 @@ class WorkerJob:
         # A baseline that was written here would be on this machine alone.
         plan = structs.replace(prepared.plan, sessions=(session,), snapshots=SnapshotMode.COMPARE)
         run = RunContext(plan, prepared.servers, locate=prepared.locate, models=self.model_pool)
-        run.id, run.emit, run.run_gate = self._job_spec.run, emit, prepared.run_gate
+        run.id, run.emit, run.run_action = self._job_spec.run, emit, prepared.run_gate
         run.browser, run.listed_for_coverage, run.defers_judging = browser, self._listed_for_coverage, True
         if plan.settings.tools.rate:
             run.rate_limit = SharedRateLimit(self._budget_handle, "tools", 1 / plan.settings.tools.rate)

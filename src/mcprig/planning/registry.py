@@ -12,6 +12,7 @@ _MODULES = (
     "rules.changes",
     "rules.steps",
     "rules.thresholds",
+    "requirements.profiles",
     "matchers",
     "judge.outcome",
     "report.reporters",

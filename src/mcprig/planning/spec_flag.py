@@ -32,7 +32,7 @@ class NamedSpec:
         parsed: Spec | None = None,
     ) -> None:
         """`variables` are laid over the environment's."""
-        self._spec = spec = parsed or parse_spec(SpecSource(user_path(file)), needs_tests=False)
+        self.spec = spec = parsed or parse_spec(SpecSource(user_path(file)), needs_tests=False)
         self._file, self._server = file, server
         own, given = spec.suite.upstream, {**os.environ, **variables}
         self._made_up = made_up_variables(own, mode or UpstreamMode.REPLAY, given)
@@ -43,8 +43,8 @@ class NamedSpec:
         """A server on the command line replaces the spec's. Other flags are laid over the spec's."""
         words = shlex.join(["--spec", self._file, *(("--server", self._server) if self._server else ())])
         if given.names_a_server:
-            return structs.replace(given, sandbox=given.sandbox or self._spec.is_sandboxed, spec=words)
-        flags, _ = flags_of(self._spec, self._named(), given.sandbox, self._known)
+            return structs.replace(given, sandbox=given.sandbox or self.spec.is_sandboxed, spec=words)
+        flags, _ = flags_of(self.spec, self._named(), given.sandbox, self._known)
         own = {name: value for name, value in structs.asdict(given).items() if value and name != "server"}
         own |= {
             name: getattr(flags, name) + own[name]
@@ -54,10 +54,10 @@ class NamedSpec:
         return structs.replace(flags, **own, spec=words, beside_spec=structs.replace(given, server=None))
 
     def in_place_of_own(self, server: Server) -> Server:
-        return in_place_of(self._spec, server)
+        return in_place_of(self.spec, server)
 
     def settings(self, given: RunSettings) -> RunSettings:
-        spec = self._spec
+        spec = self.spec
         protocol = self._named().entry.protocol if len(spec.servers) == 1 or self._server else None
         upstream = spec.suite.upstream
         if upstream:
@@ -74,17 +74,17 @@ class NamedSpec:
 
     @property
     def has_services(self) -> bool:
-        return bool(self._spec.suite.services)
+        return bool(self.spec.suite.services)
 
     @asynccontextmanager
     async def running_services(self) -> AsyncIterator[None]:
-        services = Services(self._spec.source.path.parent)
+        services = Services(self.spec.source.path.parent)
         try:
-            for index, service in enumerate(self._spec.suite.services):
+            for index, service in enumerate(self.spec.suite.services):
                 try:
                     await services.start(fill(service, self._value_of))
                 except StepFailure as failure:
-                    line = self._spec.source.lines.of(("services", index))
+                    line = self.spec.source.lines.of(("services", index))
                     raise Unavailable(f"{failure}. {failure.findings[0].fix}", self._file, line) from None
             yield
         finally:
@@ -94,7 +94,7 @@ class NamedSpec:
         return self._known.get(name.removeprefix(ENV), "*")  # no step has saved a value, so any will do
 
     def _named(self) -> SpecServer:
-        servers, name = self._spec.servers, self._server
+        servers, name = self.spec.servers, self._server
         if not servers:
             raise UsageError("it has no `server`. Add one, or name one on the command line.", self._file)
         if name is None and len(servers) > 1:

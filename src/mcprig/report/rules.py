@@ -12,6 +12,7 @@ _SCOPES = {
     RuleKind.STEP: "a test's steps",
     RuleKind.DIAGNOSTIC: "an agent's transcript",
     RuleKind.RUN: "a whole run",
+    RuleKind.REQUIREMENT: "mcprig ready",
 }
 
 

@@ -1,0 +1,69 @@
+"""Holds evidence against one requirement."""
+
+from msgspec import Struct
+
+from mcprig.core.checklist import ChecklistItem, RequirementStatus
+from mcprig.core.finding import Blame, Finding, Level
+from mcprig.core.registry import Rule
+from mcprig.requirements.profile import E, ForAPerson, Judge, NotChecked, Unmet
+
+
+class GradedRequirement(Struct):
+    rule: Rule
+    unmet: list[Unmet]
+    obstacle: NotChecked | ForAPerson | None = None
+
+    def findings(self) -> list[Finding]:
+        """One for each of `unmet`, in order."""
+        return [
+            self.rule.finding(
+                each.message,
+                each.subject,
+                each.cause,
+                level=each.level,
+                fix=each.fix,
+                blame=each.blame,
+                stderr=each.stderr,
+                file=each.file,
+                line=each.line,
+                spec=self.rule.spec,
+            )
+            for each in self.unmet
+        ]
+
+    def item(self, findings: list[Finding]) -> ChecklistItem:
+        """`findings` are its own, once they are redacted and accepted."""
+        rule = self.rule
+        item = ChecklistItem(
+            rule=rule.id, requirement=rule.summary, status=RequirementStatus.MET, source=rule.spec
+        )
+        notable = sorted(
+            (each for each in findings if each.level is not Level.INFO),
+            key=lambda each: (each.suppressed, each.level.rank),
+        )
+        if faults := [each for each in notable if each.blame is Blame.SERVER]:
+            worst = faults[0]
+            item.status, item.level, item.accepted = RequirementStatus.NOT_MET, worst.level, worst.suppressed
+            item.reason = f"{worst.subject}: {worst.message}" if worst.subject else worst.message
+            item.fix = worst.fix
+        elif notable:
+            item.status, item.reason, item.fix = (
+                RequirementStatus.NOT_CHECKED,
+                notable[0].message,
+                notable[0].fix,
+            )
+        elif self.obstacle:
+            is_for_a_person = isinstance(self.obstacle, ForAPerson)
+            item.status = RequirementStatus.FOR_A_PERSON if is_for_a_person else RequirementStatus.NOT_CHECKED
+            item.reason = str(self.obstacle)
+        return item
+
+
+def grade(rule: Rule, judge: Judge[E], evidence: E) -> GradedRequirement:
+    graded = GradedRequirement(rule, [])
+    try:
+        for unmet in judge(evidence):
+            graded.unmet.append(unmet)
+    except (NotChecked, ForAPerson) as obstacle:
+        graded.obstacle = obstacle
+    return graded

@@ -1,0 +1,1 @@
+"""Every profile. Importing one registers its rules."""
