@@ -4,6 +4,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import click
+from msgspec import structs
 
 from mcprig.cli.flags import Flags, server_flags_from, server_from, settings_from_flags
 from mcprig.cli.options import (
@@ -80,8 +81,7 @@ def ready(words: tuple[str, ...], **flags: Any) -> int:
 
 def request_from(flags: Flags, words: tuple[str, ...]) -> "ReadyRequest":
     from mcprig.actions.check import CheckOptions
-    from mcprig.actions.ready.request import ReadyRequest
-    from mcprig.actions.ready.targets import choose_targets, locate_project
+    from mcprig.actions.ready.targets import request_for
     from mcprig.specs.files import user_path
 
     urls, paths = tuple(filter(is_url, words)), [word for word in words if not is_url(word)]
@@ -90,12 +90,8 @@ def request_from(flags: Flags, words: tuple[str, ...]) -> "ReadyRequest":
     path = user_path(paths[0]) if paths else None
     named = server_flags_from(flags, urls)
     server = server_from(flags, urls) if named.names_a_server else None
-    folder, server_json = locate_project(path)
-    return ReadyRequest(
-        targets=choose_targets(flags["targets"], path, server),
-        folder=folder,
-        server_json=server_json,
-        server=server,
+    return structs.replace(
+        request_for(flags["targets"], path, server),
         check=CheckOptions(settings=settings_from_flags(flags), shows_apps=flags["apps"], deep=flags["deep"]),
         spec=flags["spec"] and flags["spec"].spec,
         launch=ServerFlags(

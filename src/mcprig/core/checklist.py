@@ -1,5 +1,6 @@
 """What `ready` says of each place where a server can be published."""
 
+import re
 from enum import StrEnum, auto
 
 from msgspec import Struct
@@ -34,6 +35,11 @@ class ChecklistItem(Struct, kw_only=True):
     reason: str | None = None
     fix: str | None = None
     source: str | None = None
+
+    @property
+    def link(self) -> str | None:
+        """Its source, if that is safe as a link. A report that is merged may come from anywhere."""
+        return self.source if self.source and re.fullmatch(r"https://[\w./#%?=&@-]+", self.source) else None
 
 
 class Checklist(Struct, kw_only=True):

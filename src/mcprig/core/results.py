@@ -325,6 +325,11 @@ class Report(Document, kw_only=True):
         return self.verdict if self.state is RunState.ENDED else self.state
 
     @property
+    def is_of_probes(self) -> bool:
+        """Whether mcprig chose its trials, so that its findings say more than their number does."""
+        return self.command in ("check", "fuzz", "ready")
+
+    @property
     def status_of_the_rest(self) -> TrialStatus:
         return TrialStatus.WAITING if self.state is RunState.RUNNING else TrialStatus.NOT_RUN
 

@@ -40,7 +40,7 @@ def _show_finding(console: Console, finding: Finding, verbose: bool, is_brief: b
     )
     if finding.file:
         tests = [trial.partition("::")[2] for trial in finding.trials]
-        console.line("  ", (location_of(finding), "cyan"), f"  {some_of(tests, 3)}")
+        console.line("  ", (location_of(finding), "cyan"), f"  {some_of(list(filter(None, tests)), 3)}")
     console.paragraph(finding.message, 2)
     if finding.diff:
         console.line("    ", ("- expected", "red"), "  ", ("+ actual", "green"))

@@ -11,6 +11,8 @@ from mcprig.report.trace import show_trace_entry
 from mcprig.report.trial import show_trial_report
 from mcprig.report.wording import trial_word
 
+_WITHOUT_A_SCORE = ("load", "fuzz", "ready")  # their trials do not say how much was tried
+
 
 def show_runs(console: Console, listed: RunList) -> None:
     if not listed.runs:
@@ -19,7 +21,7 @@ def show_runs(console: Console, listed: RunList) -> None:
         when = datetime.fromisoformat(run.started).astimezone().strftime("%b %d %H:%M")
         summary = run.summary
         score = f"{summary.passed}/{summary.total + summary.not_run - summary.skipped}" if summary else ""
-        score = "" if run.command in ("load", "fuzz") else score  # its trials do not say how much was tried
+        score = "" if run.command in _WITHOUT_A_SCORE else score
         mark: Span = (run.status.ljust(13), STYLES.get(run.status, "yellow"))
         label = clip("(judged again) " * bool(run.regrades) + run.label, max(20, console.width - 70))
         console.line(run.id, "  ", (when, "dim"), "  ", mark, f"{score:10} {run.command:6} ", label)

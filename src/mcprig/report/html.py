@@ -24,7 +24,7 @@ def html(report: Report, label: str, evidence: ReportEvidence) -> str:
     for result in (*problems, *others):
         first_in_cell.setdefault((result.case, column_of(result)), result)
     # A test's findings are with its trial. Those of probes are about the server, and come first.
-    is_by_trial = report.command not in ("check", "fuzz", "load")
+    is_by_trial = not report.is_of_probes and report.command != "load"
     shown_in_trials = {result.id for result in problems} if is_by_trial else set()
     page = environment().get_template("report.html")
     values = {

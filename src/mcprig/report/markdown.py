@@ -7,6 +7,7 @@ from mcprig.core.load import LoadSummary
 from mcprig.core.results import Report, Verdict
 from mcprig.core.scores import Grid, title_of
 from mcprig.report.changelog import changelog, how_to_accept
+from mcprig.report.checklist_markdown import checklist_parts
 from mcprig.report.figures import cell_status, cell_text, cost_line, score_rows
 from mcprig.report.load import HEADINGS, load_facts, load_rows
 from mcprig.report.markdown_text import code_block, escape_markdown, table_of
@@ -105,6 +106,7 @@ def markdown(report: Report, label: str, max_findings: int = _MAX_FINDINGS, max_
         return "\n\n".join([*parts, *_diff(report, max_rows if max_rows < _MAX_ROWS else None)]) + "\n"
     if report.by_server:
         parts.append(_server_table(report))
+    parts += (part for checklist in report.checklists for part in checklist_parts(checklist))
     for section in sections_of(report):
         own = _section(section, max_findings)
         parts += [f"### {escape_markdown(section.title)}", *own] if own and report.by_server else own

@@ -17,7 +17,7 @@ def caveats(report: Report) -> list[str]:
 def result_notes(report: Report) -> list[str]:
     if report.command == "load":
         return [*_load_notes(report), *_upstream_notes(report)]
-    own = _probe_notes(report) if report.command in ("check", "fuzz") else _test_notes(report)
+    own = _probe_notes(report) if report.is_of_probes else _test_notes(report)
     return [*own, *_upstream_notes(report)]
 
 

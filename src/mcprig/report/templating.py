@@ -12,7 +12,7 @@ from markupsafe import Markup
 
 from mcprig.core.jsonvalue import pretty
 from mcprig.core.text import clip, count, printable, quote, seconds
-from mcprig.report import figures, fix_prompt, frame_rows, load, load_charts, load_totals, wording
+from mcprig.report import checklist, figures, fix_prompt, frame_rows, load, load_charts, load_totals, wording
 from mcprig.report.prose import as_html
 
 
@@ -42,6 +42,7 @@ def environment(*packages: str, censor: Callable[[str], str] = str) -> Environme
         auto_reload=False,
     )
     templates.globals |= {
+        "checklist_words": checklist,
         "figures": figures,
         "load_figures": load,
         "load_charts": load_charts,

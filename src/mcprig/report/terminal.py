@@ -6,6 +6,7 @@ from mcprig.core.finding import Finding
 from mcprig.core.load import LoadSummary
 from mcprig.core.results import Report, TrialResult, TrialStatus, Verdict
 from mcprig.core.text import clip, count, some_of
+from mcprig.report.checklist_terminal import show_checklist, show_checklist_totals
 from mcprig.report.console import Console, Span, Style
 from mcprig.report.findings import show_findings
 from mcprig.report.load import HEADINGS, load_facts, load_rows
@@ -40,6 +41,11 @@ def show_server(console: Console, servers: list[Identity], label: str) -> None:
 def show_report(console: Console, report: Report, label: str, *, verbose: bool) -> None:
     if report.by_server:
         _show_by_server(console, report, verbose)
+        for checklist in report.checklists:
+            show_checklist(console, checklist, verbose)
+    elif report.checklists:
+        show_server(console, report.servers, label)
+        _show_readiness(console, report, verbose)
     else:
         show_server(console, report.servers, label)
         _show_problems(console, report.results, report.findings, verbose)
@@ -69,6 +75,15 @@ def _show_problems(
         _show_trials(console, results)
     show_findings(console, findings, verbose=verbose)
     _show_undecided(console, results, findings)
+
+
+def _show_readiness(console: Console, report: Report, verbose: bool) -> None:
+    """The findings come after all the checklists, since they are what the user must act on."""
+    for checklist in report.checklists:
+        show_checklist(console, checklist, verbose)
+    _show_problems(console, report.results, report.findings, verbose)
+    if len(report.checklists) > 1:
+        show_checklist_totals(console, report.checklists)
 
 
 def _show_by_server(console: Console, report: Report, verbose: bool) -> None:

@@ -7,6 +7,7 @@ from mcprig.core.counts import Counts
 from mcprig.core.finding import Finding, Level, is_fault
 from mcprig.core.results import Report, TrialResult, TrialStatus, Verdict
 from mcprig.core.text import count, quote, seconds, some_of
+from mcprig.report.checklist import counts_line
 from mcprig.report.figures import counts_text, word_for
 from mcprig.report.load import load_line
 
@@ -20,7 +21,7 @@ def summary_line(report: Report) -> str:
         return "".join(result.reason or "" for result in report.results)
     tools = report.coverage.tools
     levels = Counter(finding.level for finding in report.findings if not finding.suppressed)
-    shown = (Level.ERROR, Level.WARNING) if report.command in ("check", "fuzz") else (Level.WARNING,)
+    shown = (Level.ERROR, Level.WARNING) if report.is_of_probes else (Level.WARNING,)
     findings = [count(levels[level], level) for level in shown if levels[level]]
     of_no_trial = sum(is_fault(each) for each in report.findings if not each.trials)
     if report.by_server and of_no_trial:  # or a run would fail with every count saying "passed"
@@ -50,6 +51,8 @@ def work_done(report: Report, counts: Counts) -> str:
         return load_line(report.load, report.verdict is Verdict.PASSED)
     if report.command == "load" and not counts.total:
         return "no figures"
+    if report.command == "ready":
+        return counts_line(report.checklists)
     if report.command == "check":
         return f"{counts.passed:,} of {count(counts.total - counts.skipped, 'trial')} passed"
     return counts_text(counts) or "no tests"

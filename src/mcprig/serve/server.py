@@ -23,7 +23,15 @@ from mcprig.core.text import clip, printable
 from mcprig.core.version import VERSION
 from mcprig.sandbox.permit import permitting
 from mcprig.schemas.walk import possible_types
-from mcprig.serve import bench_tools, load_tool, reading_tools, spec_tools, tdd_tools, workspace_tools
+from mcprig.serve import (
+    bench_tools,
+    load_tool,
+    reading_tools,
+    ready_tool,
+    spec_tools,
+    tdd_tools,
+    workspace_tools,
+)
 from mcprig.serve.overflow import TruncatedResults
 from mcprig.serve.summaries import ResultSummary, language_in
 from mcprig.serve.tool import BENCH, TDD, TOOLS, ServedTool, ToolCallContext, as_data
@@ -37,6 +45,7 @@ __all__ = [
     "bench_tools",
     "load_tool",
     "reading_tools",
+    "ready_tool",
     "spec_tools",
     "tdd_tools",
     "workspace_tools",

@@ -55,14 +55,16 @@ class ReadyRun:
 
     def grade(self, profile: RequirementProfile[E], evidence: E, subject: str) -> Checklist:
         """`subject` says what the evidence is of, as in "weather-mcp 1.2.0"."""
-        items = [self._report(grade(rule, judge, evidence)) for rule, judge in profile.requirements]
+        items = [
+            self._report(profile.target, grade(rule, judge, evidence)) for rule, judge in profile.requirements
+        ]
         checklist = Checklist(
             target=profile.target, title=profile.title, dated=profile.dated, subject=subject, items=items
         )
         self._checklists.append(redacted(checklist, self._run.redactor.for_reports))
         return checklist
 
-    def _report(self, graded: GradedRequirement) -> ChecklistItem:
+    def _report(self, target: str, graded: GradedRequirement) -> ChecklistItem:
         run, name = self._run, graded.rule.id
         findings = run.finalize(structs.replace(each, trials=[name]) for each in graded.findings())
         for unmet, finding in zip(graded.unmet, findings, strict=True):
@@ -73,7 +75,7 @@ class ReadyRun:
         skip = NotApplicable(f"{item.status.replace('_', ' ')}: {item.reason}") if is_left_out else None
         verdict, reason, _ = decide(findings, run.settings, skip)
         reason = reason and run.redactor.for_reports.text(reason)
-        result = TrialResult(id=name, case=f"{SESSION}::{name}", name=name, verdict=verdict, reason=reason)
+        result = TrialResult(id=name, case=f"{target}::{name}", name=name, verdict=verdict, reason=reason)
         run.emit(TrialFinished(SESSION, result, findings, []))
         return item
 

@@ -70,12 +70,21 @@ def setting_flags(request: PageRequest, is_for_a_run: bool = False) -> list[str]
 
 
 def typed_flags(request: PageRequest, is_for_a_run: bool) -> tuple[str, ...]:
-    try:
-        typed = words_of(request["flags"]) if request["flags"] else ()
-    except ValueError:
-        raise UsageError("the other flags have an unclosed quote") from None
+    typed = words_in(request, "flags", "the other flags have an unclosed quote")
     request.state.flags.check(typed, is_for_a_run)
     return typed
+
+
+def words_in(request: PageRequest, field: str, if_unclosed: str) -> tuple[str, ...]:
+    try:
+        return words_of(request[field]) if request[field] else ()
+    except ValueError:
+        raise UsageError(if_unclosed) from None
+
+
+def environment_in(request: PageRequest) -> tuple[str, ...]:
+    known = request.state.variables
+    return tuple(f"{line}={known[line]}" if line in known else line for line in request.lines("env"))
 
 
 def run_flags(request: PageRequest, has_agent: bool) -> list[str]:

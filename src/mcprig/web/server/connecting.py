@@ -8,12 +8,12 @@ from starlette.responses import RedirectResponse, Response
 from mcprig.actions.suites import require_inside_project, suite_names
 from mcprig.core.client_script import ClientScript
 from mcprig.core.errors import UsageError
-from mcprig.core.steps import words_of
 from mcprig.core.target import ServerFlags
 from mcprig.core.upstream import UpstreamMode, UpstreamSettings
 from mcprig.planning.project_servers import config_flags, project_servers
 from mcprig.planning.spec_flag import NamedSpec
 from mcprig.web.routing import PageRequest, action, page, stay
+from mcprig.web.runs.form import environment_in, words_in
 from mcprig.web.server.lookups import seen_playground
 from mcprig.web.server.state import ConnectChoice
 
@@ -88,7 +88,7 @@ def _choice_in(request: PageRequest) -> ConnectChoice:
         flags = ServerFlags(url=_required(request, "url", "a URL"), header=_headers_in(request))
         settings = structs.replace(settings, upstream=UpstreamSettings())  # its requests cannot be seen
     else:
-        flags = ServerFlags(command=_command_in(request), env=_environment_in(request), sandbox=sandbox)
+        flags = ServerFlags(command=_command_in(request), env=environment_in(request), sandbox=sandbox)
     return ConnectChoice(flags, settings)
 
 
@@ -99,10 +99,8 @@ def _required(request: PageRequest, name: str, what: str) -> str:
 
 
 def _command_in(request: PageRequest) -> tuple[str, ...]:
-    try:
-        return words_of(_required(request, "command", "a command"))
-    except ValueError:
-        raise UsageError("the command has an unclosed quote") from None
+    _required(request, "command", "a command")
+    return words_in(request, "command", "the command has an unclosed quote")
 
 
 def _headers_in(request: PageRequest) -> tuple[str, ...]:
@@ -110,11 +108,6 @@ def _headers_in(request: PageRequest) -> tuple[str, ...]:
         if line.find(":") < 1:
             raise UsageError(f"line {number} of Headers is not Name: value")  # its text may be a secret
     return tuple(request.lines("headers"))
-
-
-def _environment_in(request: PageRequest) -> tuple[str, ...]:
-    known = request.state.variables
-    return tuple(f"{line}={known[line]}" if line in known else line for line in request.lines("env"))
 
 
 def _title_of(flags: ServerFlags) -> str:

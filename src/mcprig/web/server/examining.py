@@ -8,25 +8,35 @@ from starlette.responses import Response
 from mcprig.actions.check import CheckOptions, check
 from mcprig.actions.evals.review import review
 from mcprig.actions.fuzz import FuzzOptions, fuzz
+from mcprig.actions.playground import Playground
 from mcprig.core.errors import UsageError
 from mcprig.core.evals import EvalOptions
 from mcprig.core.policy import ToolMode
+from mcprig.core.settings import RunSettings
 from mcprig.web.routing import PageRequest, action, stay, url
 from mcprig.web.runs.form import models_in, settings_in
 from mcprig.web.server.connecting import openapi_in
 from mcprig.web.server.lookups import seen_playground
 
 
-@action("/examine")
-async def check_or_fuzz(request: PageRequest) -> str:
-    playground, deep = seen_playground(request), bool(request["deep"])
-    settings = playground.settings_for(settings_in(request), request.state.settings)
+def settings_for_probes(request: PageRequest, playground: Playground | None) -> RunSettings:
+    settings = settings_in(request)
+    settings = playground.settings_for(settings, request.state.settings) if playground else settings
     upstream = structs.replace(settings.upstream, openapi=openapi_in(request) or settings.upstream.openapi)
     settings = structs.replace(settings, upstream=upstream)
-    if deep:  # it chooses the upstream, and the tools too unless the form asks for more or for none
+    if request[
+        "deep"
+    ]:  # it chooses the upstream, and the tools too unless the form asks for more or for none
         mode = None if settings.tools.mode is ToolMode.READ_ONLY else settings.tools.mode
         tools, upstream = structs.replace(settings.tools, mode=mode), structs.replace(upstream, mode=None)
         settings = structs.replace(settings, tools=tools, upstream=upstream)
+    return settings
+
+
+@action("/examine")
+async def check_or_fuzz(request: PageRequest) -> str:
+    playground, deep = seen_playground(request), bool(request["deep"])
+    settings = settings_for_probes(request, playground)
     if request["with"] == "fuzz":
         run = partial(fuzz, playground.flags, playground.server, FuzzOptions(deep=deep, settings=settings))
     else:
