@@ -11,6 +11,7 @@ from mcprig.core.changes import ChangeList
 from mcprig.core.checklist import Checklist
 from mcprig.core.errors import UsageError
 from mcprig.core.finding import Finding
+from mcprig.core.hints import ToolHints
 from mcprig.core.load import LoadPart, LoadSummary
 from mcprig.core.settings import BaselineEntry
 from mcprig.core.transcript import Usage
@@ -310,6 +311,7 @@ class Report(Document, kw_only=True):
     load: LoadSummary | None = None
     upstream: UpstreamSummary | None = None
     checklists: list[Checklist] = []  # one for each target of `ready`
+    hints: list[ToolHints] = []  # of `ready --deep`, for a directory
     shard: Shard | None = None
     merged: list[str] = []  # the runs that `merge` made it from
     notes: list[str] = []  # about the run itself, such as a history that could not be kept
