@@ -9,6 +9,7 @@ from mcprig.core.scores import Grid, title_of
 from mcprig.report.changelog import changelog, how_to_accept
 from mcprig.report.checklist_markdown import checklist_parts
 from mcprig.report.figures import cell_status, cell_text, cost_line, score_rows
+from mcprig.report.hints import hints_markdown
 from mcprig.report.load import HEADINGS, load_facts, load_rows
 from mcprig.report.markdown_text import code_block, escape_markdown, table_of
 from mcprig.report.notes import caveats, how_to_read_a_trial
@@ -107,6 +108,7 @@ def markdown(report: Report, label: str, max_findings: int = _MAX_FINDINGS, max_
     if report.by_server:
         parts.append(_server_table(report))
     parts += (part for checklist in report.checklists for part in checklist_parts(checklist))
+    parts += hints_markdown(report.hints, max_rows) if report.hints else ()
     for section in sections_of(report):
         own = _section(section, max_findings)
         parts += [f"### {escape_markdown(section.title)}", *own] if own and report.by_server else own

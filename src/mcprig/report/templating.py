@@ -12,7 +12,17 @@ from markupsafe import Markup
 
 from mcprig.core.jsonvalue import pretty
 from mcprig.core.text import clip, count, printable, quote, seconds
-from mcprig.report import checklist, figures, fix_prompt, frame_rows, load, load_charts, load_totals, wording
+from mcprig.report import (
+    checklist,
+    figures,
+    fix_prompt,
+    frame_rows,
+    hints,
+    load,
+    load_charts,
+    load_totals,
+    wording,
+)
 from mcprig.report.prose import as_html
 
 
@@ -44,6 +54,7 @@ def environment(*packages: str, censor: Callable[[str], str] = str) -> Environme
     templates.globals |= {
         "checklist_words": checklist,
         "figures": figures,
+        "hint_words": hints,
         "load_figures": load,
         "load_charts": load_charts,
         "load_totals": load_totals,

@@ -9,6 +9,7 @@ from mcprig.core.text import clip, count, some_of
 from mcprig.report.checklist_terminal import show_checklist, show_checklist_totals
 from mcprig.report.console import Console, Span, Style
 from mcprig.report.findings import show_findings
+from mcprig.report.hints import show_hints
 from mcprig.report.load import HEADINGS, load_facts, load_rows
 from mcprig.report.notes import how_to_read_a_trial, result_notes
 from mcprig.report.servers import sections_of, server_rows
@@ -41,13 +42,10 @@ def show_server(console: Console, servers: list[Identity], label: str) -> None:
 def show_report(console: Console, report: Report, label: str, *, verbose: bool) -> None:
     if report.by_server:
         _show_by_server(console, report, verbose)
-        for checklist in report.checklists:
-            show_checklist(console, checklist, verbose)
-    elif report.checklists:
-        show_server(console, report.servers, label)
-        _show_readiness(console, report, verbose)
+        _show_checklists(console, report, verbose)
     else:
         show_server(console, report.servers, label)
+        _show_checklists(console, report, verbose)  # before the findings, which the user must act on
         _show_problems(console, report.results, report.findings, verbose)
     _show_mutations(console, report, verbose)
     if any(score.model != NO_MODEL for score in report.models):
@@ -58,6 +56,8 @@ def show_report(console: Console, report: Report, label: str, *, verbose: bool) 
         _show_load(console, report.load)
     if report.by_server:
         _show_server_table(console, report)
+    elif len(report.checklists) > 1:
+        show_checklist_totals(console, report.checklists)
     console.line()
     console.line((headline(report), STYLES.get(report.status, "yellow")), "  ", summary_line(report))
     if report.usage:
@@ -77,13 +77,11 @@ def _show_problems(
     _show_undecided(console, results, findings)
 
 
-def _show_readiness(console: Console, report: Report, verbose: bool) -> None:
-    """The findings come after all the checklists, since they are what the user must act on."""
+def _show_checklists(console: Console, report: Report, verbose: bool) -> None:
     for checklist in report.checklists:
         show_checklist(console, checklist, verbose)
-    _show_problems(console, report.results, report.findings, verbose)
-    if len(report.checklists) > 1:
-        show_checklist_totals(console, report.checklists)
+    if report.hints:
+        show_hints(console, report.hints, verbose)
 
 
 def _show_by_server(console: Console, report: Report, verbose: bool) -> None:

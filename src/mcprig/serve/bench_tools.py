@@ -9,7 +9,6 @@ from mcprig.actions.explain import deciding_finding, why_no_verdict
 from mcprig.actions.fuzz import FuzzOptions, fuzz
 from mcprig.actions.inspect import inspect
 from mcprig.actions.request import request
-from mcprig.core.checklist import Checklist, RequirementStatus
 from mcprig.core.errors import UsageError
 from mcprig.core.finding import Finding, Level
 from mcprig.core.jsonvalue import JsonObject
@@ -20,10 +19,10 @@ from mcprig.core.target import ServerFlags
 from mcprig.core.text import last_lines
 from mcprig.core.upstream_evidence import UPSTREAM
 from mcprig.core.workspaces import CamelStruct
-from mcprig.report.checklist import groups_of
 from mcprig.report.notes import caveats
 from mcprig.report.wording import as_plain_text, notable_findings, summary_line
 from mcprig.serve.connection import RunInput, ServerInput, open_with_spec
+from mcprig.serve.ready_results import compact_checklist, compact_hints
 from mcprig.serve.summaries import ResultSummary
 from mcprig.serve.tool import BENCH, ToolCallContext, about, as_data, tool, without_keys
 
@@ -105,6 +104,9 @@ class CheckOutput(CamelStruct, kw_only=True):
     tools_not_called: list[str]
     notes: list[str]
     checklists: Annotated[list[JsonObject] | None, about("Of check_readiness: one for each target.")] = None
+    hints: Annotated[
+        list[JsonObject] | None, about("With deep: each tool's hints against its behaviour.")
+    ] = None
 
 
 def leading_cause(report: Report) -> str | None:
@@ -137,25 +139,9 @@ def summarize_report(report: Report) -> tuple[ResultSummary, CheckOutput]:
         undecided=[f"{each.name}: {each.reason}" for each in undecided],
         tools_not_called=report.coverage.tools.unused,
         notes=caveats(report),
-        checklists=list(map(_compact_checklist, report.checklists)) or None,
+        checklists=list(map(compact_checklist, report.checklists)) or None,
+        hints=list(map(compact_hints, report.hints)) or None,
     )
-
-
-def _compact_checklist(checklist: Checklist) -> JsonObject:
-    """Most items are only named, since get_help explains any rule."""
-    not_checked = (
-        each.items for each in groups_of(checklist) if each.status is RequirementStatus.NOT_CHECKED
-    )
-    return without_keys(as_data(checklist), "items") | {
-        "met": [item.rule for item in checklist.having(RequirementStatus.MET)],
-        "notMet": as_data(checklist.having(RequirementStatus.NOT_MET)),
-        "notChecked": [
-            {"reason": items[0].reason, "rules": [each.rule for each in items]} for items in not_checked
-        ],
-        "forAPerson": [
-            f"{item.requirement} {item.reason}" for item in checklist.having(RequirementStatus.FOR_A_PERSON)
-        ],
-    }
 
 
 class CheckInput(RunInput, kw_only=True):

@@ -20,6 +20,7 @@ def sum_of(reports: Sequence[Report], command: str) -> Report:
         state=next((each.state for each in reports if each.state is not RunState.ENDED), RunState.ENDED),
         min_pass=rates.pop() if len(rates) == 1 else None,
         checklists=[checklist for report in reports for checklist in report.checklists],
+        hints=[tool for report in reports for tool in report.hints],
         notes=list(dict.fromkeys(note for report in reports for note in report.notes)),
         evidence=_evidence_of(reports),
     )
