@@ -19,7 +19,7 @@ export type Injection =
     };
 
 export interface AppOptions {
-  host?: "inspector" | "chatgpt";
+  host?: "inspector" | "chatgpt" | "claude";
   theme?: Theme;
   viewport?: Viewport;
   /** By tool. It holds for the call that opens the app too. */

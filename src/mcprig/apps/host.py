@@ -3,11 +3,12 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
+from mcprig.apps import claude
 from mcprig.apps.openai import SHIM_ID, globals_of
 from mcprig.core.app_evidence import AppIncident, IncidentKind
-from mcprig.core.apps import Profile, View, is_for_the_app
+from mcprig.core.apps import CLAUDE_INLINE_HEIGHT, Profile, View, is_for_the_app
 from mcprig.core.jsonvalue import JsonObject, as_list, as_object, as_text, is_number, objects_in
 from mcprig.core.protocol import ErrorCode
 from mcprig.core.steps import Viewport
@@ -88,9 +89,12 @@ class AppHost:
         context: JsonObject,
     ) -> None:
         """`tools` are the server's tools. If it is None, the app may call any tool."""
-        self.view, self.profile, self.tools = view, profile, tools
         own: JsonObject = {"toolInfo": {"tool": tool}, "userAgent": f"mcprig/{VERSION}"}
-        self.context = _CONTEXT | dimensions_of(Viewport(width=WIDTH)) | own | context
+        if profile == "claude":
+            own["styles"] = {"variables": claude.style_variables()}
+            view = structs.replace(view, csp=view.csp and view.csp | {"frame": []})
+        self.view, self.profile, self.tools = view, profile, tools
+        self.context = self._limited(_CONTEXT | dimensions_of(Viewport(width=WIDTH)) | own | context)
         self.send: Callable[[JsonObject], None] = lambda message: None
         self.forward: Callable[[ForwardedRequest], None] = lambda request: None
         self.arguments: JsonObject | None = None
@@ -116,6 +120,20 @@ class AppHost:
     def viewport(self) -> Viewport:
         size = as_object(self.context["containerDimensions"])
         return Viewport(width=size.get("width", WIDTH), height=size.get("height"))
+
+    @property
+    def frame_settings(self) -> JsonObject:
+        """For pages/frame.js."""
+        tallest = as_object(self.context["containerDimensions"]).get("maxHeight", MAX_HEIGHT)
+        return {"tallest": tallest, "background": claude.BACKGROUND if self.profile == "claude" else ""}
+
+    def _limited(self, context: JsonObject) -> JsonObject:
+        """Claude clips an app that is inline."""
+        size = as_object(context["containerDimensions"])
+        if self.profile != "claude" or "maxHeight" not in size:
+            return context
+        most = CLAUDE_INLINE_HEIGHT if context["displayMode"] == "inline" else MAX_HEIGHT
+        return context | {"containerDimensions": size | {"maxHeight": most}}
 
     def add_incident(self, kind: IncidentKind, detail: str = "") -> None:
         incident = AppIncident(kind, detail, self.unusual_event)
@@ -149,6 +167,7 @@ class AppHost:
         self._notify("tool-cancelled", {"reason": reason})
 
     def change_context(self, changes: JsonObject) -> None:
+        changes = self._limited(self.context | changes)
         if changed := {key: value for key, value in changes.items() if self.context.get(key) != value}:
             self.context |= changed
             self._notify("host-context-changed", changed)

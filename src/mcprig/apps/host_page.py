@@ -10,7 +10,7 @@ from typing import Any
 
 from playwright.async_api import Browser, Error, Page, Request, Response, Route
 
-from mcprig.apps.host import MAX_HEIGHT, WIDTH, AppHost
+from mcprig.apps.host import WIDTH, AppHost
 from mcprig.apps.injections import CallInjector, ToolOutcome
 from mcprig.apps.live import RunningApp, Serve
 from mcprig.apps.sandbox import allow_attribute, page_file, policy_for, proxy_page
@@ -114,7 +114,7 @@ class HostPage:
         viewport, allow = app.host.viewport, allow_attribute(app.host.view)
         if viewport != Viewport(width=WIDTH):
             await app.fit_page_to(viewport)
-        settings = {"url": app.url, "allow": allow, "title": app.name, "tallest": MAX_HEIGHT}
+        settings = {"url": app.url, "allow": allow, "title": app.name} | app.host.frame_settings
         await self.run("mount", self.apps.index(app), settings, viewport.width, viewport.height)
         await app.start()
         if outcome and delay:

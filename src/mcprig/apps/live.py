@@ -25,7 +25,7 @@ from mcprig.core.apps import Theme
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text
 from mcprig.core.secrets import Redactor
 from mcprig.core.steps import Injection, Viewport
-from mcprig.core.text import seconds
+from mcprig.core.text import quote, seconds
 from mcprig.matchers.pictures import contrasts, is_blank
 
 T = TypeVar("T")
@@ -230,6 +230,9 @@ class RunningApp:
         picture = picture or await self.picture(is_kept=False)
         measured = await self._evaluate("measure()")
         texts = measured.pop("boxes")
+        if self.host.profile == "claude":
+            insets = self.host.context["safeAreaInsets"]
+            measured |= await self._evaluate(f"measureTouch({insets['left']}, {insets['right']})")
         width = self.host.viewport.width
         measurement = ViewMeasurement(name=name, width=width, is_blank=is_blank(picture), **measured)
         _note_faintest(measurement, picture, texts)
@@ -363,7 +366,10 @@ class RunningApp:
 
 
 def _note_faintest(measurement: ViewMeasurement, picture: bytes, texts: list[Any]) -> None:
-    ratios = contrasts(picture, ((box, colour) for _, box, colour in texts))
-    for ratio, (text, *_) in zip(ratios, texts, strict=True):
+    ratios = contrasts(picture, ((box, colour) for _, box, colour, _ in texts))
+    for ratio, (text, _, colour, least) in zip(ratios, texts, strict=True):
+        # Thin letters are drawn paler than they are, so with no colour known only a wide miss counts.
+        if round(ratio, 2) < (least if colour else least / 2):
+            measurement.below_aa.append(f"{quote(text, 40)} ({ratio:.2f} to 1)")
         if measurement.contrast is None or ratio < measurement.contrast:
             measurement.contrast, measurement.faintest_text = ratio, text

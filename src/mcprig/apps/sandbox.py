@@ -43,7 +43,7 @@ def proxy_page(host_origin: str, view: View) -> str:
         ":root{color-scheme:light "
         "dark}html,body,iframe{display:block;margin:0;border:0;width:100%;height:100%}"
     )
-    scripts = map(page_file, ("proxy.js", "measure.js", "sight.js", "contrast.js"))
+    scripts = map(page_file, ("proxy.js", "measure.js", "sight.js", "contrast.js", "touch.js"))
     script = "\n".join((f'"use strict"; const SETTINGS = {settings};', *scripts))
     return (
         "<!doctype html><meta "

@@ -3,6 +3,7 @@
 import re
 from collections.abc import AsyncIterator
 
+from mcprig.apps import claude
 from mcprig.apps.live import RunningApp
 from mcprig.core.app_evidence import IncidentKind
 from mcprig.core.jsonvalue import JsonObject, compact
@@ -29,6 +30,10 @@ async def survey(app: RunningApp) -> AsyncIterator[tuple[str, bytes]]:
     await app.settle()
     yield "dark", await app.measure("dark")
     await app.set_theme("light")
-    await app.set_viewport(Viewport(width=PHONE), _TOUCH)
+    if host.profile == "claude":
+        insets = {"safeAreaInsets": claude.PHONE_INSETS} if host.view.is_borderless else {}
+        await app.set_viewport(Viewport(width=claude.PHONE_WIDTH), _TOUCH | insets)
+    else:
+        await app.set_viewport(Viewport(width=PHONE), _TOUCH)
     await app.settle()
     yield "phone", await app.measure("phone")

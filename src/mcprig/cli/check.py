@@ -34,9 +34,9 @@ from mcprig.core.hosts import HOSTS
     option(
         "--app-host",
         "NAME",
-        "Show them in this emulation. Repeatable: inspector, chatgpt.",
+        "Show them in this emulation. Repeatable: inspector, chatgpt, claude.",
         multiple=True,
-        type=click.Choice(["inspector", "chatgpt"]),
+        type=click.Choice(["inspector", "chatgpt", "claude"]),
     ),
     option("--other-bearer-env", "NAME", "A second user's token, which must not work in your session."),
     *ACCEPTANCE,

@@ -38,7 +38,8 @@ MATRIX = (
     option(
         "--agents",
         "A,B",
-        "builtin (the default), inspector, chatgpt-emulated, claude-code, codex, pi or manual.",
+        "builtin (the default), inspector, chatgpt-emulated, claude-emulated, claude-code, codex, pi or "
+        "manual.",
         multiple=True,
     ),
     integer("--runs", "How often each model takes each test."),

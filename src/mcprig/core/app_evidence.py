@@ -58,6 +58,12 @@ class ViewMeasurement(Struct, kw_only=True):
     cut_text: str | None = None
     faintest_text: str | None = None
     contrast: float | None = None  # of that text, as it is drawn
+    below_aa: list[str] = []  # the texts that have less contrast than WCAG AA asks, each with its own
+    height: int = 0  # of its content
+    # Only in the emulation of Claude, whose guidelines ask for them.
+    small_targets: list[str] = []
+    unsafe_targets: list[str] = []  # outside the safe area
+    scroller: str | None = None  # what scrolls up and down inside it
 
 
 class AppMessage(Struct):

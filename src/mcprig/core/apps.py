@@ -10,9 +10,10 @@ from msgspec import Struct
 from mcprig.core.jsonvalue import JsonObject, as_list, as_object, as_text, objects_in
 from mcprig.core.text import quote
 
-Profile = Literal["inspector", "chatgpt"]
+Profile = Literal["inspector", "chatgpt", "claude"]
 Theme = Literal["light", "dark"]
-PROFILES: tuple[Profile, ...] = ("inspector", "chatgpt")
+PROFILES: tuple[Profile, ...] = ("inspector", "chatgpt", "claude")
+CLAUDE_INLINE_HEIGHT = 500  # the most that its directory accepts
 MEDIA_TYPE, SKYBRIDGE = "text/html;profile=mcp-app", "text/html+skybridge"
 CAPABILITIES: JsonObject = {"extensions": {"io.modelcontextprotocol/ui": {"mimeTypes": [MEDIA_TYPE]}}}
 OLD_KEY, OPENAI_KEY = "ui/resourceUri", "openai/outputTemplate"
@@ -38,6 +39,7 @@ class View(Struct, frozen=True, kw_only=True):
     permissions: tuple[str, ...] = ()
     modes: list[str] | None = None
     has_handshake: bool = True
+    is_borderless: bool = False
 
 
 def meta_of(item: JsonObject) -> JsonObject:
@@ -103,6 +105,7 @@ def view_of(uri: str, html: str, ui: JsonObject, has_handshake: bool = True) -> 
         permissions=tuple(name for name in as_object(ui.get("permissions")) if name in PERMISSIONS),
         modes=as_list(ui.get("availableDisplayModes")) or None,
         has_handshake=has_handshake,
+        is_borderless=ui.get("prefersBorder") is False,
     )
 
 

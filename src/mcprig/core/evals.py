@@ -13,7 +13,11 @@ from mcprig.core.syntax import StrictStruct, Word
 
 BUILTIN, MANUAL = "builtin", "manual"
 # The agents that show apps, and the host that each emulates.
-APP_HOST_AGENTS: dict[str, Profile] = {"inspector": "inspector", "chatgpt-emulated": "chatgpt"}
+APP_HOST_AGENTS: dict[str, Profile] = {
+    "inspector": "inspector",
+    "chatgpt-emulated": "chatgpt",
+    "claude-emulated": "claude",
+}
 IN_PROCESS = (BUILTIN, *APP_HOST_AGENTS)
 UNKNOWN_MODEL = "unknown model"  # the model of a client that a person runs
 NO_MODEL = "no model"

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import UNSET, Meta, UnsetType, field
 
+from mcprig.core.apps import Profile
 from mcprig.core.catalog import ListKind
 from mcprig.core.jsonvalue import JsonObject, as_object, as_words
 from mcprig.core.syntax import StrictStruct, Word
@@ -283,7 +284,7 @@ class Step(StrictStruct):
     theme: Literal["light", "dark"] | None = None
     viewport: Width | Viewport | None = None
     inject: dict[str, Word | Injection] | None = None
-    host: Literal["inspector", "chatgpt"] | None = None
+    host: Profile | None = None
     arguments: JsonObject | str | None = field(default=None, name="with")
     unlisted: bool = False
     server: Word | None = None

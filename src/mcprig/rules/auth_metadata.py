@@ -94,7 +94,7 @@ def _leads_to_a_login(discovery: AuthDiscovery, context: RuleContext) -> Violati
         yield Violation(message, discovery.refusal, cause="status", level=WARNING, fix=fix)
     yield from _names_this_server(as_text(discovery.resource.document.get("resource")), discovery.url)
     for index, (issuer, search) in enumerate(discovery.issuers.items()):
-        for violation in _issuer_faults(issuer, search, discovery.url):
+        for violation in issuer_faults(issuer, search, discovery.url):
             is_spare = index and violation.level is None  # clients take the first
             yield structs.replace(violation, level=WARNING) if is_spare else violation
 
@@ -139,7 +139,7 @@ def _is_secure(what: str, address: str, url: str) -> Violations:
         yield Violation(f"{what} is not https: {clip(address)}", cause="https", level=level, fix=fix)
 
 
-def _issuer_faults(issuer: str, search: MetadataSearch, url: str) -> Violations:
+def issuer_faults(issuer: str, search: MetadataSearch, url: str) -> Violations:
     if not search.lookups:
         fix = "List each authorization server by its issuer, as in https://login.example.com."
         yield Violation(

@@ -33,6 +33,8 @@ _WRITING_WORDS = frozenset(
 _IDEMPOTENCY_KEY = re.compile(
     r"(?i)idempoten|repeatability|client.?(?:token|msg|request)|dedup|nonce|if-match"
 )
+_SAFE_METHODS = ("GET", "HEAD", "OPTIONS", "QUERY")
+_FIRST_FIELD = re.compile(r"\bmutation\b[^{]*\{\s*(?:\w+\s*:\s*)?(\w+)")
 _MUTATION = re.compile(r"(?:^|\})\s*(?:#.*\n\s*)*mutation\b\s*[\w({@]")
 
 
@@ -40,9 +42,13 @@ def is_telemetry(request: ApiRequest) -> bool:
     return request.method != "DELETE" and _TELEMETRY.search(request.url_without_query) is not None
 
 
-def graphql_kind(request: ApiRequest) -> str | None:
+def _queries_in(request: ApiRequest) -> list[str]:
     body = request.json
-    queries = [as_text(as_object(each).get("query")) for each in (body if isinstance(body, list) else [body])]
+    return [as_text(as_object(each).get("query")) for each in (body if isinstance(body, list) else [body])]
+
+
+def graphql_kind(request: ApiRequest) -> str | None:
+    queries = _queries_in(request)
     if any("{" in query and _MUTATION.search(query) for query in queries):
         return "mutation"
     return "query" if any(re.match(r"\s*(?:query\b[^{]*)?\{", query) for query in queries) else None
@@ -53,8 +59,36 @@ def is_named_as_a_read(name: str) -> bool:
     return not _READING_WORDS.isdisjoint(words) and _WRITING_WORDS.isdisjoint(words)
 
 
+def is_named_as_a_write(name: str) -> bool:
+    words = words_in(name)
+    return not _WRITING_WORDS.isdisjoint(words) and _READING_WORDS.isdisjoint(words[:1])
+
+
+def is_bookkeeping(request: ApiRequest) -> bool:
+    """A cloud's credentials are fetched with a PUT, and another MCP server's session ends with a DELETE."""
+    ends_a_session = request.method == "DELETE" and "mcp-session-id" in request.headers
+    return bool(LOGIN.search(request.path)) or ends_a_session or is_telemetry(request)
+
+
+def is_a_read(request: ApiRequest) -> bool:
+    return request.method in _SAFE_METHODS or graphql_kind(request) == "query"
+
+
+def is_a_proven_write(request: ApiRequest) -> bool:
+    """Many APIs read with POST, so that alone proves nothing."""
+    changes = request.method in ("PUT", "PATCH", "DELETE") or graphql_kind(request) == "mutation"
+    return changes and not is_bookkeeping(request)
+
+
+def is_a_deletion(request: ApiRequest) -> bool:
+    if graphql_kind(request) != "mutation":
+        return request.method == "DELETE" and not is_bookkeeping(request)
+    fields = (_FIRST_FIELD.search(query) for query in _queries_in(request))
+    return any(field and {"delete", "destroy", "purge"} & set(words_in(field[1])) for field in fields)
+
+
 def is_a_write(request: ApiRequest) -> bool:
-    if request.method in ("GET", "HEAD", "OPTIONS", "QUERY") or is_telemetry(request):
+    if request.method in _SAFE_METHODS or is_telemetry(request):
         return False
     if kind := graphql_kind(request):
         return kind == "mutation"

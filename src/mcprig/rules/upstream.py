@@ -20,6 +20,7 @@ from mcprig.rules.request_kinds import (
     LOGIN,
     graphql_kind,
     idempotency_keys,
+    is_a_proven_write,
     is_a_write,
     is_named_as_a_read,
     is_telemetry,
@@ -244,13 +245,8 @@ def _only_reads(exchange: Exchange, context: RuleContext) -> Violations:
     if not (requests and exchange.method == "tools/call" and is_read_only(_tool_of(exchange, context))):
         return
     for each in requests:
-        request = each.request
-        is_mutation = graphql_kind(request) == "mutation"
-        # A cloud's credentials are fetched with a PUT, and another MCP server's session ends with a DELETE.
-        is_bookkeeping = (
-            LOGIN.search(request.path) or "mcp-session-id" in request.headers or is_telemetry(request)
-        )
-        if (request.method in ("PUT", "PATCH", "DELETE") or is_mutation) and not is_bookkeeping:
+        if is_a_proven_write(each.request):
+            is_mutation = graphql_kind(each.request) == "mutation"
             what = f"{'a GraphQL mutation in ' * is_mutation}{clip(each.name, 200)}"
             yield Violation(
                 f"it is marked readOnlyHint, and sent {what}", exchange, cause=exchange.subject or ""

@@ -11,6 +11,7 @@ from mcprig.core.app_evidence import (
     AppIncident,
     IncidentKind,
 )
+from mcprig.core.apps import CLAUDE_INLINE_HEIGHT
 from mcprig.core.catalog import ListKind
 from mcprig.core.finding import Blame, Level
 from mcprig.core.jsonvalue import JsonObject, as_list, as_object, as_text, compact
@@ -246,7 +247,10 @@ def _csp(activity: AppActivity, context: RuleContext) -> Violations:
     for incident in _incidents(activity, IncidentKind.BLOCKED):
         directive, _, url = incident.detail.partition(" ")
         message = f"{directive} blocked {one_line(url) or 'a load'}"
-        if "://" in url:
+        if directive == "frame-src" and activity.profile == "claude":
+            fix = "Claude allows no frameDomains. Draw that content in the view itself."
+            yield _violation(activity, message, directive, fix=fix)
+        elif "://" in url:
             key = _CSP_KEYS.get(directive, "resourceDomains")
             fix = f"Add its origin to the resource's _meta.ui.csp.{key}, or bundle it."
             yield _violation(activity, message, directive, fix=fix)
@@ -335,7 +339,10 @@ def _fits(activity: AppActivity, context: RuleContext) -> Violations:
         if view.wider_by:
             level = WARNING if view.width < _PHONE_WIDTH else None
             yield _violation(activity, f"{at}, its content is {view.wider_by} px too wide", "wide", level)
-        if view.taller_by and not _incidents(activity, IncidentKind.NO_SIZE, IncidentKind.RESTLESS):
+        if view.taller_by and activity.profile == "claude" and view.height > CLAUDE_INLINE_HEIGHT:
+            message = f"{at} it is {view.height} px tall, and the host clips it at {CLAUDE_INLINE_HEIGHT}"
+            yield _violation(activity, message, "clipped", WARNING, "Show the rest in fullscreen.")
+        elif view.taller_by and not _incidents(activity, IncidentKind.NO_SIZE, IncidentKind.RESTLESS):
             message = f"{at}, its last {view.taller_by} px are below the height that it reported"
             yield _violation(activity, message, "tall", WARNING)
         if view.cut_text:

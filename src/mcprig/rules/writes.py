@@ -49,23 +49,29 @@ def _read_only_hint_true(record: FilesChanged, context: RuleContext) -> Violatio
         if not (record.changes or context.outbound_of(exchange)):  # then its write may be yet to come
             writer.name, writer.ended = name, exchange.request.at + exchange.duration
         return
-    changes = [change for change in record.changes if not _is_bookkeeping(change, record.changes)]
-    outside_temp = [change for change in changes if change.area is not SandboxFolder.TEMP]
-    lasting = [change for change in outside_temp if not _is_new_folder(change)]
+    changes, lasting = _without_bookkeeping(record.changes), lasting_changes(record.changes)
     stderr = stderr_in(context.records)
     if lasting and exchange.request.at < writer.ended + _LATE_WRITE_WINDOW:
-        message = (
-            f"it is marked readOnlyHint, and {_describe(lasting)}, unless that was {writer.name}'s late work"
-        )
+        message = f"it is marked readOnlyHint, and {describe_changes(lasting)}"
+        message += f", unless that was {writer.name}'s late work"
         yield Violation(message, exchange, cause="unsure", level=WARNING)
     elif lasting:
-        yield Violation(f"it is marked readOnlyHint, and {_describe(lasting)}", exchange, cause=name)
+        yield Violation(f"it is marked readOnlyHint, and {describe_changes(lasting)}", exchange, cause=name)
     elif changes:
-        message = f"it is marked readOnlyHint, and {_describe(changes)}"
+        message = f"it is marked readOnlyHint, and {describe_changes(changes)}"
         yield Violation(message, exchange, cause="minor", level=WARNING)
     elif refused := re.search(_REFUSED, error_text_of(exchange)) or re.search(_REFUSED, stderr):
         message = f"it is marked readOnlyHint, and tried to write: {one_line(refused[0])}"
         yield Violation(message, exchange, cause="tried", level=WARNING)
+
+
+def lasting_changes(changes: list[FileChange]) -> list[FileChange]:
+    outside_temp = (each for each in _without_bookkeeping(changes) if each.area is not SandboxFolder.TEMP)
+    return [each for each in outside_temp if not _is_new_folder(each)]
+
+
+def _without_bookkeeping(changes: list[FileChange]) -> list[FileChange]:
+    return [change for change in changes if not _is_bookkeeping(change, changes)]
 
 
 def _is_new_folder(change: FileChange) -> bool:
@@ -87,5 +93,5 @@ def _is_bookkeeping(change: FileChange, others: list[FileChange]) -> bool:
     return bool(re.search(_CACHE_FILE, change.path) or re.search(_LOG_FILE, change.path))
 
 
-def _describe(changes: list[FileChange]) -> str:
+def describe_changes(changes: list[FileChange]) -> str:
     return some_of([f"{change.how} {_PREFIX[change.area]}{change.path}" for change in changes])

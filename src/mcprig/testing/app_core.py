@@ -199,7 +199,7 @@ class AppGroup:
         html = read_text(path)
         try:
             ui = arguments_of({"csp": csp}, {})
-            view = view_of(f"ui://{path.name}", html, ui, profile == "inspector" or "ui/initialize" in html)
+            view = view_of(f"ui://{path.name}", html, ui, profile != "chatgpt" or "ui/initialize" in html)
         except UnusableView as fault:
             raise UsageError(str(fault), str(path)) from None
         tool, listed = (

@@ -52,7 +52,7 @@ def opening_step(
     inject: AppInjections | None,
 ) -> Step:
     if host not in (None, *PROFILES):
-        raise UsageError(f"a host is {' or '.join(PROFILES)}, not {host!r}")
+        raise UsageError(f"a host is one of {', '.join(PROFILES)}, not {host!r}")
     step = checked_step(app=name, host=host, viewport=viewport, inject=inject)
     step.arguments = arguments_of(arguments, {})
     return step

@@ -2,8 +2,9 @@
 
 import asyncio
 from collections.abc import Callable
+from typing import TypeVar
 
-from msgspec import structs
+from msgspec import Struct, structs
 
 from mcprig.actions.check import CheckOptions, PreparedCheck
 from mcprig.core.checklist import Checklist, ChecklistItem, RequirementStatus
@@ -20,6 +21,7 @@ from mcprig.requirements.grading import GradedRequirement, grade
 from mcprig.requirements.profile import E, RequirementProfile
 
 SESSION = "ready"
+T = TypeVar("T", bound=Struct)
 
 
 class ReadyRun:
@@ -61,8 +63,11 @@ class ReadyRun:
         checklist = Checklist(
             target=profile.target, title=profile.title, dated=profile.dated, subject=subject, items=items
         )
-        self._checklists.append(redacted(checklist, self._run.redactor.for_reports))
+        self._checklists.append(self.redacted(checklist))
         return checklist
+
+    def redacted(self, value: T) -> T:
+        return redacted(value, self._run.redactor.for_reports)
 
     def _report(self, target: str, graded: GradedRequirement) -> ChecklistItem:
         run, name = self._run, graded.rule.id

@@ -22,6 +22,12 @@ function inkOf(element) {
   return [red, green, blue, (opacity * alpha) / 255];
 }
 
+// By WCAG AA, which asks less of large text.
+function leastContrastOf(element) {
+  const { fontSize, fontWeight } = getComputedStyle(element);
+  return parseFloat(fontSize) >= (fontWeight >= 700 ? 18.66 : 24) ? 3 : 4.5;
+}
+
 // Inside its border, which has a contrast of its own.
 function innerBoxOf(field) {
   const { x, y } = field.getBoundingClientRect();
@@ -102,7 +108,7 @@ function textBoxes(nodes) {
       unmeasured.push(node);
       return [];
     }
-    return [[collapsed(textOf(node)).slice(0, 80), [drawn.left, drawn.top, drawn.right, drawn.bottom], inkOf(ownerOf(node))]];
+    return [[collapsed(textOf(node)).slice(0, 80), [drawn.left, drawn.top, drawn.right, drawn.bottom], inkOf(ownerOf(node)), leastContrastOf(ownerOf(node))]];
   });
 }
 

@@ -92,6 +92,7 @@ function measure() {
   return {
     wider_by: over(root.scrollWidth, inner.clientWidth),
     taller_by: over(root.scrollHeight, inner.clientHeight),
+    height: root.scrollHeight,
     cut_text: nodes.find(isCut)?.data.trim().slice(0, 80) ?? null,
     boxes: textBoxes(textsToRead()),
   };

@@ -40,7 +40,7 @@ async def open_app(request: PageRequest) -> Response:
     frame = {
         "url": f"{apps_origin(state.port)}{SANDBOX_PATH}{key}",
         "allow": allow_attribute(app.host.view),
-        "tallest": MAX_HEIGHT,
+        **app.host.frame_settings,
     }
     return JSONResponse(frame | {"title": "The tool's app", "messages": f"/apps/{key}"})
 
