@@ -47,6 +47,7 @@ class Command(Struct, frozen=True, kw_only=True, tag="command"):
     sandbox: bool = False
     is_confined: bool = False  # mcprig has wrapped it in a sandbox of its own
     withheld: frozenset[str] = frozenset()  # variables that it does not inherit
+    read_only: tuple[str, ...] = ()  # folders that it cannot write to, even as root. This needs bubblewrap
     stand_in: Any = None  # the `StandIn` that answers its HTTP requests. A session sets it
 
     @property

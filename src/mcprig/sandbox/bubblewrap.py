@@ -145,6 +145,16 @@ class Bubblewrap:
         return [*map(str, self._argv), "--chdir", str(cwd), *variables, "--", *argv]
 
 
+def with_read_only(folders: Sequence[str], argv: Sequence[str], cwd: str) -> list[str]:
+    """No sandbox: the program keeps the network and the rest of the disk. Of / only the top is read-only."""
+    tops = [str(top) for top in Path("/").iterdir() if top.is_dir() and not top.is_symlink()]
+    mounts = [("--ro-bind" if "/" in folders else "--dev-bind", "/", "/")]
+    mounts += [("--dev-bind", top, top) for top in tops]
+    mounts += [("--ro-bind", folder, folder) for folder in folders if folder != "/"]
+    words = [word for mount in mounts for word in mount]
+    return [bubblewrap(), "--unshare-user-try", *words, "--chdir", cwd, "--", *argv]
+
+
 def path_in_sandbox(program: Path) -> str:
     """Where `Bubblewrap.system` puts a program. The path reveals nothing of the user's home."""
     return str(program) if is_in_system(program) else f"/runtime/bin/{program.name}"

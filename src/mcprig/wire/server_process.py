@@ -5,6 +5,8 @@ from collections.abc import Callable
 from contextlib import AsyncExitStack
 from typing import TYPE_CHECKING, Self
 
+from msgspec import structs
+
 from mcprig.core.evidence import ProcessEnded, StopMethod
 from mcprig.core.target import Command
 from mcprig.sandbox.permit import permitting, require_permitted
@@ -60,6 +62,11 @@ class ServerProcess:
             self.sandbox = ServerSandbox(command, SandboxNetwork(channel, authorities, port))
             self._resources.callback(self.sandbox.remove)
             command = self.sandbox.command
+        elif command.read_only:
+            from mcprig.sandbox.bubblewrap import with_read_only
+
+            argv = with_read_only(command.read_only, command.argv, command.cwd or ".")
+            command = structs.replace(command, argv=tuple(argv))
         return command, (channel,) if channel else ()
 
     async def wait(self, timeout: float | None = None) -> str:

@@ -38,8 +38,10 @@ class ReadyRun:
         """Shows what the user is waiting for."""
         self._run.emit(TrialStarted(SESSION, what))
 
-    async def check(self, name: str, server: Server, options: CheckOptions) -> CheckedServer:
-        """`name` tells its trials from those of another check."""
+    async def check(
+        self, name: str, server: Server, options: CheckOptions, reproduce: str = ""
+    ) -> CheckedServer:
+        """`name` tells its trials from those of another check. `reproduce` is for all of its findings."""
         prepared, trials = PreparedCheck(server, options, asyncio.Event()), list[TrialFinished]()
         self._run.redactor.add(server.secrets)
 
@@ -47,6 +49,8 @@ class ReadyRun:
             if type(event) is TrialStarted:
                 self.begin(f"{name}: {event.name}")
             elif type(event) is TrialFinished:
+                for finding in event.findings if reproduce else ():
+                    finding.reproduce = self._run.redactor.text(reproduce)
                 trials.append(event)
                 self._held.append((name, event))
 
@@ -55,10 +59,13 @@ class ReadyRun:
         self._reports.append(report)
         return CheckedServer(server, report, trials)
 
-    def grade(self, profile: RequirementProfile[E], evidence: E, subject: str) -> Checklist:
+    def grade(
+        self, profile: RequirementProfile[E], evidence: E, subject: str, reproduce: str = ""
+    ) -> Checklist:
         """`subject` says what the evidence is of, as in "weather-mcp 1.2.0"."""
         items = [
-            self._report(profile.target, grade(rule, judge, evidence)) for rule, judge in profile.requirements
+            self._report(profile.target, grade(rule, judge, evidence), reproduce)
+            for rule, judge in profile.requirements
         ]
         checklist = Checklist(
             target=profile.target, title=profile.title, dated=profile.dated, subject=subject, items=items
@@ -69,9 +76,11 @@ class ReadyRun:
     def redacted(self, value: T) -> T:
         return redacted(value, self._run.redactor.for_reports)
 
-    def _report(self, target: str, graded: GradedRequirement) -> ChecklistItem:
+    def _report(self, target: str, graded: GradedRequirement, reproduce: str) -> ChecklistItem:
         run, name = self._run, graded.rule.id
-        findings = run.finalize(structs.replace(each, trials=[name]) for each in graded.findings())
+        findings = run.finalize(
+            structs.replace(each, trials=[name], reproduce=reproduce) for each in graded.findings()
+        )
         for unmet, finding in zip(graded.unmet, findings, strict=True):
             if not finding.suppressed:
                 self._replaced |= dict.fromkeys(map(id, unmet.replaces), finding)

@@ -1,0 +1,94 @@
+"""Names an installed package's program as a host would start it."""
+
+import os
+import shlex
+import sys
+from pathlib import Path
+
+from msgspec import Struct, structs
+
+from mcprig.actions.ready.request import ReadyRequest
+from mcprig.core.errors import UsageError, did_you_mean
+from mcprig.core.packages import BuiltPackage
+from mcprig.core.target import Readiness, Server, ServerFlags, with_command
+from mcprig.core.text import some_of
+from mcprig.planning.servers import name_server
+from mcprig.sandbox.bubblewrap import bubblewrap
+
+_TOP = Path.cwd().anchor if sys.platform == "win32" else "/"
+
+
+class Invocation(Struct, frozen=True, kw_only=True):
+    """What a program is started with, beside the user's --env."""
+
+    program: str | None = None
+    arguments: tuple[str, ...] = ()
+    env: tuple[str, ...] = ()
+    url: str | None = None  # where it serves, if it does so over HTTP
+    transport: str | None = None
+    made_up: list[str] = []
+
+
+def choose_program(package: BuiltPackage, named: str | None) -> str | None:
+    assert package.archive is not None
+    programs = list(package.archive.programs)
+    if named and named not in programs:
+        hint = did_you_mean(named, programs) or f" It has: {some_of(programs) or 'none'}."
+        raise UsageError(f"--bin: the package has no program {named!r}.{hint}")
+    return (
+        named or package.default_program() or min(programs, key=lambda name: "mcp" not in name, default=None)
+    )
+
+
+def server_for(
+    request: ReadyRequest, argv: tuple[str, ...], invocation: Invocation, cwd: str | Path
+) -> Server:
+    flags = structs.replace(
+        request.launch,
+        command=(*argv, *invocation.arguments),
+        env=(*invocation.env, *request.launch.env),
+        cwd=str(cwd),
+        url=invocation.url,
+        transport=invocation.transport,
+        ready=Readiness() if invocation.url else None,
+    )
+    return name_server(flags)
+
+
+def as_a_host_starts_it(
+    request: ReadyRequest, argv: tuple[str, ...], invocation: Invocation, install: Path
+) -> tuple[Server, str | None]:
+    """Also returns why it can still write to / or to its own folder, if it can."""
+    server = server_for(request, argv, invocation, _TOP)
+    writable = tuple(folder for folder in (_TOP, str(install)) if os.access(folder, os.W_OK))
+    if not writable or server.is_sandboxed:
+        return server, None
+    try:
+        bubblewrap()
+    except UsageError as error:
+        return server, f"this user can write to any folder, and {error.message}"
+    return structs.replace(server, target=with_command(server.target, read_only=writable)), None
+
+
+def given_variables(launch: ServerFlags) -> Server:
+    """A server that has only what the user gave. Raises `UsageError` if that is wrong."""
+    return name_server(structs.replace(launch, command=("program",)), must_exist=False)
+
+
+def command_to_repeat(request: ReadyRequest) -> str:
+    """The folder of the install is gone by the time that anyone reads a finding."""
+    settings = request.check.settings
+    words = [
+        word
+        for target in request.targets
+        if not request.server or not target.is_directory
+        for word in ("--for", target)
+    ]
+    words += ["--deep"] * request.check.deep + ["--apps"] * request.check.shows_apps
+    words += [*settings.tools.flags(), *settings.upstream.flags(), *settings.limits.flags()]
+    words += ["--bin", request.program] if request.program else []
+    words += (f"--arg={each}" for each in request.arguments)
+    is_own = request.server_json in (None, request.folder / "server.json")
+    given = given_variables(request.launch).words.removesuffix("-- program")
+    path = str(request.folder if is_own else request.server_json)
+    return f"mcprig ready {shlex.join(words)} {given}{shlex.quote(path)}"

@@ -1,0 +1,65 @@
+"""Says why an installed server did not start, where its packaging shows no fault."""
+
+import re
+
+from mcprig.core.finding import Blame
+from mcprig.core.text import last_lines, one_line, reason_in, some_of
+from mcprig.requirements.package.evidence import PackageEvidence
+from mcprig.requirements.profile import Unmet, Unmets
+from mcprig.rules.runtime_errors import EXTERNAL, plain_bug, unset_variable
+
+_VARIABLE = re.compile(r"(?<![\w/.$-])(?!ERR_|E[A-Z]+_AGAIN)[A-Z][A-Z\d]+(?:_[A-Z\d]+)+\b")
+_WANTS = re.compile(
+    r"(?i)required|missing|not (?:set|provided|configured|defined|found)|must be|please (?:set|provide)"
+    r"|\bunset\b|\bneeds?\b|environment variable|\bset\b"
+)
+_USAGE = re.compile(
+    r"(?im)^\W*usage:|missing (?:required )?(?:argument|option|command)|arguments are required"
+)
+_SETTINGS_FIELD = re.compile(
+    r"(?m)validation errors? for \w*(?:Settings|Config)\w*\n(\w+)\n\s+Field required"
+)
+_NO_RUNTIME = re.compile(
+    r"env: .{1,3}?(\w+).{1,3}?: No such file|requires (?:at least )?Node|ERR_UNKNOWN_BUILTIN"
+)
+
+
+def wanted_variables(output: str) -> list[str]:
+    """Those that a server says it lacks, as it exits."""
+    if unset := unset_variable(output, None):
+        return [unset]
+    if fields := _SETTINGS_FIELD.findall(output):
+        return [each.upper() for each in fields]
+    lines = [line for line in (last_lines(output, 20) or "").splitlines() if _WANTS.search(line)]
+    return list(dict.fromkeys(name for line in lines for name in _VARIABLE.findall(line)))
+
+
+def failed_start(evidence: PackageEvidence) -> Unmets:
+    (failure,) = evidence.failures
+    checked, output = evidence.started(), failure.output
+    symptom = next(iter(failure.findings), None)
+    said = symptom.message if symptom else "the server did not open"
+    unmet = Unmet(said, stderr=last_lines(output), replaces=failure.findings, blame=Blame.ENVIRONMENT)
+    reason = one_line(reason_in(output) or "")
+    if wanted := wanted_variables(output):
+        unmet.message = f"it does not start without {some_of(wanted)}, which is no fault of the package"
+        unmet.fix = f"Give it a value, which may be made up: --env {wanted[0]}=VALUE"
+    elif _USAGE.search(output) or any(
+        _USAGE.search(each.message) for each in checked.findings_of("stdout-clean")
+    ):
+        unmet.message = "it shows its usage, and so needs arguments to serve"
+        unmet.fix = "Give each with --arg, or choose another program with --bin."
+        unmet.replaces = [*failure.findings, *checked.findings_of("stdout-clean")]
+    elif _NO_RUNTIME.search(output):
+        unmet.fix = "Put the runtime that it needs on PATH."
+    elif plain_bug(reason, output):
+        unmet.blame = None
+    elif re.search(EXTERNAL, reason):
+        unmet.fix = "Give it the service, key or setting that it lacks, with --env and --arg."
+    elif evidence.made_up:
+        unmet.fix = (
+            f"It got made-up values for {some_of(evidence.made_up)}. Give real ones with --env and --arg."
+        )
+    elif symptom:
+        unmet.blame = symptom.blame
+    yield unmet
