@@ -29,7 +29,7 @@ def look_at(page, ui):
 
 
 def test_the_empty_pages(look_at):
-    look_at("/server", "/suites", "/suite/settings", "/history", "/setup", "/load", "/runs/none")
+    look_at("/server", "/suites", "/suite/settings", "/history", "/setup", "/load", "/ready", "/runs/none")
 
 
 def test_the_pages_of_suites_and_runs(look_at, scripted):

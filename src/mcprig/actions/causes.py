@@ -1,5 +1,6 @@
 """The causes by which failures are grouped. Whose fault a failure is, and its fix, are the finding's."""
 
+from mcprig.core.checklist import Destination
 from mcprig.core.finding import Blame
 
 SUMMARIES = {
@@ -9,6 +10,7 @@ SUMMARIES = {
     "crash": "The server crashed.",
     "timeout": "The server was too slow, or never answered.",
     "protocol": "The server breaks a rule.",
+    "not-ready": "The server or its package does not meet a requirement for publishing it.",
     "app": "The server's app does not open, or cannot be used.",
     "leak": "The server sends back a secret that it was given.",
     "overload": "The server did not hold the load.",
@@ -97,4 +99,6 @@ def cause_of(rule: str, blame: Blame) -> str:
     """Returns the cause as far as a finding's rule and blame tell it."""
     if known := _BY_BLAME_AND_RULE.get(blame, {}).get(rule) or _BY_RULE.get(rule):
         return known
+    if blame is Blame.SERVER and rule.startswith(tuple(f"{target}-" for target in Destination)):
+        return "not-ready"
     return "wrong-expectation" if blame is Blame.SERVER and rule.startswith("expect-") else _BY_BLAME[blame]

@@ -131,7 +131,7 @@ def _cause_of(finding: Finding, trial: StoredTrial, run: StoredRun, last_pass: L
     if key == "unknown-name" and finding.rule == "tool-listed" and last_pass(case):
         return "changed-schema", message
     if not finding.rule.startswith("expect-"):
-        return key, f"{finding.rule}: {message}" if key == "protocol" else message
+        return key, f"{finding.rule}: {message}" if key in ("protocol", "not-ready") else message
     if message.startswith(("in setup", "in teardown")):
         return "setup", message
     if "the baseline" in message and finding.blame is not Blame.SERVER:

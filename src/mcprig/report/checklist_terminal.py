@@ -40,8 +40,8 @@ def _show_item(console: Console, item: ChecklistItem, verbose: bool) -> None:
 
 
 def _show_together(console: Console, group: ItemGroup) -> None:
-    _show_line(console, group.status, ", ".join(item.rule for item in group.items))
-    console.paragraph(group.items[0].reason or "", _INDENT, style="dim")
+    _show_line(console, group.status, f"{len(group.items)} requirements: {group.items[0].reason}")
+    console.paragraph(", ".join(item.rule for item in group.items), _INDENT, style="dim")
 
 
 def _show_line(console: Console, status: RequirementStatus, text: str, style: Style | None = None) -> None:

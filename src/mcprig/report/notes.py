@@ -3,9 +3,11 @@
 import shlex
 from collections import Counter
 
+from mcprig.core.checklist import RequirementStatus
 from mcprig.core.results import Report, RunState, Verdict
 from mcprig.core.text import count, some_of
 from mcprig.core.transcript import DID_NOT_RUN, UI_NOT_TESTED
+from mcprig.report.checklist import status_counts
 from mcprig.report.load import bottleneck_notes
 
 
@@ -18,7 +20,7 @@ def result_notes(report: Report) -> list[str]:
     if report.command == "load":
         return [*_load_notes(report), *_upstream_notes(report)]
     own = _probe_notes(report) if report.is_of_probes else _test_notes(report)
-    return [*own, *_upstream_notes(report)]
+    return [*own, *_upstream_notes(report), *_checklist_notes(report)]
 
 
 def how_to_read_a_trial(report: Report) -> list[str]:
@@ -47,6 +49,13 @@ def _probe_notes(report: Report) -> list[str]:
     elif failing := tools.only_errors:  # in a run of tests, one may expect the error
         notes.append(f"{count(failing, 'tool')} gave only errors, so no successful result was checked.")
     return notes
+
+
+def _checklist_notes(report: Report) -> list[str]:
+    is_open = status_counts(report.checklists)[RequirementStatus.FOR_A_PERSON]
+    if report.verdict is not Verdict.PASSED or not is_open:
+        return []
+    return ["A pass says nothing of what was not checked, or is for a person to judge. Read those first."]
 
 
 def _test_notes(report: Report) -> list[str]:

@@ -5,6 +5,7 @@ from msgspec import Struct
 from mcprig.core.checklist import ChecklistItem, RequirementStatus
 from mcprig.core.finding import Blame, Finding, Level
 from mcprig.core.registry import Rule
+from mcprig.core.text import some_of
 from mcprig.requirements.profile import E, ForAPerson, Judge, NotChecked, Unmet
 
 
@@ -44,8 +45,7 @@ class GradedRequirement(Struct):
         if faults := [each for each in notable if each.blame is Blame.SERVER]:
             worst = faults[0]
             item.status, item.level, item.accepted = RequirementStatus.NOT_MET, worst.level, worst.suppressed
-            item.reason = f"{worst.subject}: {worst.message}" if worst.subject else worst.message
-            item.fix = worst.fix
+            item.reason, item.fix = _reason_for(faults), worst.fix
         elif notable:
             item.status, item.reason, item.fix = (
                 RequirementStatus.NOT_CHECKED,
@@ -57,6 +57,15 @@ class GradedRequirement(Struct):
             item.status = RequirementStatus.FOR_A_PERSON if is_for_a_person else RequirementStatus.NOT_CHECKED
             item.reason = str(self.obstacle)
         return item
+
+
+def _reason_for(faults: list[Finding]) -> str:
+    """The worst in full, and the subjects of the rest, unless those are accepted and it is not."""
+    worst = faults[0]
+    rest = (each.subject for each in faults if each.suppressed == worst.suppressed)
+    others = [subject for subject in dict.fromkeys(rest) if subject and subject != worst.subject]
+    reason = f"{worst.subject}: {worst.message}" if worst.subject else worst.message
+    return f"{reason} (also {some_of(others, 8)})" if others else reason
 
 
 def grade(rule: Rule, judge: Judge[E], evidence: E) -> GradedRequirement:

@@ -72,6 +72,7 @@ _CAUSES_IN = {
         "crash",
         "timeout",
         "protocol",
+        "not-ready",
         "app",
         "leak",
         "overload",
