@@ -18,6 +18,7 @@ from mcprig.core.app_evidence import (
     AppActivity,
     AppGone,
     AppMessage,
+    FaintText,
     IncidentKind,
     ViewMeasurement,
 )
@@ -25,7 +26,7 @@ from mcprig.core.apps import Theme
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text
 from mcprig.core.secrets import Redactor
 from mcprig.core.steps import Injection, Viewport
-from mcprig.core.text import quote, seconds
+from mcprig.core.text import seconds
 from mcprig.matchers.pictures import contrasts, is_blank
 
 T = TypeVar("T")
@@ -370,6 +371,6 @@ def _note_faintest(measurement: ViewMeasurement, picture: bytes, texts: list[Any
     for ratio, (text, _, colour, least) in zip(ratios, texts, strict=True):
         # Thin letters are drawn paler than they are, so with no colour known only a wide miss counts.
         if round(ratio, 2) < (least if colour else least / 2):
-            measurement.below_aa.append(f"{quote(text, 40)} ({ratio:.2f} to 1)")
+            measurement.below_aa.append(FaintText(text, ratio, least))
         if measurement.contrast is None or ratio < measurement.contrast:
             measurement.contrast, measurement.faintest_text = ratio, text

@@ -40,6 +40,7 @@ if TYPE_CHECKING:
     ),
     DEEP,
     option("--apps", None, "Show each tool's app as the directories' hosts would, and save screenshots."),
+    option("--submission", "FILE", "Draft ChatGPT's submission file. What you have written in it is kept."),
     *FINDINGS,
 )
 @section(
@@ -94,6 +95,7 @@ def request_from(flags: Flags, words: tuple[str, ...]) -> "ReadyRequest":
         request_for(flags["targets"], path, server),
         check=CheckOptions(settings=settings_from_flags(flags), shows_apps=flags["apps"], deep=flags["deep"]),
         spec=flags["spec"] and flags["spec"].spec,
+        submission=user_path(flags["submission"]) if flags["submission"] else None,
         launch=ServerFlags(
             env=named.env, env_file=named.env_file, inherit_env=named.inherit_env, sandbox=named.sandbox
         ),

@@ -47,6 +47,12 @@ class AppIncident(Struct, frozen=True):
     unusual_event: str | None = None  # an unusual event just before, which not every app is built to handle
 
 
+class FaintText(Struct, frozen=True):
+    text: str
+    contrast: float
+    least: float  # that WCAG AA asks of its size
+
+
 class ViewMeasurement(Struct, kw_only=True):
     """A measurement of the view in one theme and at one width."""
 
@@ -58,7 +64,7 @@ class ViewMeasurement(Struct, kw_only=True):
     cut_text: str | None = None
     faintest_text: str | None = None
     contrast: float | None = None  # of that text, as it is drawn
-    below_aa: list[str] = []  # the texts that have less contrast than WCAG AA asks, each with its own
+    below_aa: list[FaintText] = []
     height: int = 0  # of its content
     # Only in the emulation of Claude, whose guidelines ask for them.
     small_targets: list[str] = []

@@ -6,6 +6,7 @@ from mcprig.actions.ready.directories import examine_directories, options_for_di
 from mcprig.actions.ready.package import examine_package, require_package
 from mcprig.actions.ready.request import ReadyRequest
 from mcprig.actions.ready.run import SESSION, ReadyRun
+from mcprig.actions.ready.submission import require_submission
 from mcprig.actions.stored_run import execute_and_store
 from mcprig.core.events import Listener
 from mcprig.core.plan import DEFAULT_SERVER, Plan, ReadyCase, SessionPlan
@@ -17,6 +18,8 @@ from mcprig.engine import RunContext
 async def ready(request: ReadyRequest, listener: Listener, stop: asyncio.Event | None = None) -> Report:
     if request.needs_package:
         require_package(request)
+    if request.submission:
+        require_submission(request, request.submission)
     own = request.check.settings
     plan = Plan(
         sessions=(SessionPlan(id=SESSION, cases=(ReadyCase(),)),),

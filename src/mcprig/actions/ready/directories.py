@@ -5,9 +5,11 @@ from msgspec import structs
 from mcprig.actions.check import CheckOptions
 from mcprig.actions.ready.request import ReadyRequest
 from mcprig.actions.ready.run import ReadyRun
+from mcprig.actions.ready.submission import write_submission
 from mcprig.core.apps import Profile
 from mcprig.core.checklist import Destination
 from mcprig.core.results import Report
+from mcprig.core.secrets import redacted
 from mcprig.requirements.checked import CheckedServer
 from mcprig.requirements.directories.candidate import Candidate
 from mcprig.requirements.directories.chatgpt import CHATGPT
@@ -28,9 +30,13 @@ async def examine_directories(ready: ReadyRun, request: ReadyRequest, checked: C
     candidate = Candidate(checked, request.check.shows_apps)
     for target in request.directories:
         ready.grade(_PROFILES[target], candidate, request.label)
-    hints = list(map(ready.redacted, candidate.hints))
+    hints = [redacted(each, ready.redactor) for each in candidate.hints]
+    notes = (
+        write_submission(request, request.submission, candidate, ready.redactor) if request.submission else []
+    )
 
-    def add_hints(report: Report) -> None:
+    def amend(report: Report) -> None:
         report.hints = hints
+        report.notes += map(ready.redactor.text, notes)
 
-    ready.amendments.append(add_hints)
+    ready.amendments.append(amend)

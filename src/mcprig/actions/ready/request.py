@@ -17,6 +17,7 @@ class ReadyRequest(Struct, frozen=True, kw_only=True):
     server: Server | None = None  # if the user named one. Otherwise the directories get the packaged one
     check: CheckOptions = CheckOptions()
     spec: Spec | None = None
+    submission: Path | None = None  # where to draft ChatGPT's submission file
     # For the packaged server.
     launch: ServerFlags = ServerFlags()  # its variables, and --sandbox
     program: str | None = None  # which of the package's bins or scripts

@@ -2,16 +2,15 @@
 
 import asyncio
 from collections.abc import Callable
-from typing import TypeVar
 
-from msgspec import Struct, structs
+from msgspec import structs
 
 from mcprig.actions.check import CheckOptions, PreparedCheck
 from mcprig.core.checklist import Checklist, ChecklistItem, RequirementStatus
 from mcprig.core.events import Event, TrialFinished, TrialStarted
 from mcprig.core.finding import Finding
 from mcprig.core.results import Report, TrialResult, Verdict
-from mcprig.core.secrets import redacted
+from mcprig.core.secrets import Redactor, redacted
 from mcprig.core.target import Server
 from mcprig.engine import RunContext, execute
 from mcprig.engine.verdicts import decide, withhold_pass
@@ -21,7 +20,6 @@ from mcprig.requirements.grading import GradedRequirement, grade
 from mcprig.requirements.profile import E, RequirementProfile
 
 SESSION = "ready"
-T = TypeVar("T", bound=Struct)
 
 
 class ReadyRun:
@@ -70,11 +68,12 @@ class ReadyRun:
         checklist = Checklist(
             target=profile.target, title=profile.title, dated=profile.dated, subject=subject, items=items
         )
-        self._checklists.append(self.redacted(checklist))
+        self._checklists.append(redacted(checklist, self.redactor))
         return checklist
 
-    def redacted(self, value: T) -> T:
-        return redacted(value, self._run.redactor.for_reports)
+    @property
+    def redactor(self) -> Redactor:
+        return self._run.redactor.for_reports
 
     def _report(self, target: str, graded: GradedRequirement, reproduce: str) -> ChecklistItem:
         run, name = self._run, graded.rule.id

@@ -4,9 +4,11 @@ const ROLES = ["button", "link", "checkbox", "radio", "switch", "tab", "menuitem
 const CONTROLS = `button, a[href], input, select, textarea, summary, ${ROLES.map((role) => `[role=${role}]`).join()}`;
 
 function nameOf(element) {
-  const said = element.ariaLabel || element.labels?.[0]?.innerText || element.innerText || element.title || element.id;
+  const shown = element.selectedOptions?.[0]?.text || element.labels?.[0]?.innerText || element.innerText;
+  const said = element.ariaLabel || shown || element.placeholder || element.title || element.id;
+  const kind = element.matches("input") ? `${element.type} input` : element.matches("a") ? "link" : element.localName;
   const words = collapsed(said ?? "").slice(0, 40);
-  return words ? `the ${element.localName} "${words}"` : `a <${element.localName}>`;
+  return words ? `the ${kind} "${words}"` : `an unnamed ${kind}`;
 }
 
 // A tap on its label counts, and one on a pseudo-element that is stretched over it.

@@ -200,6 +200,7 @@ requires(
     "An app's text has the contrast of WCAG AA in both themes.",
     "Use the host's style variables. Text needs 4.5 to 1, and large text 3 to 1.",
     f"{_DESIGN}#accessibility",
+    exceptions="A warning if it misses by less than a tenth, as some of Claude's own colours do.",
 )(views.has_aa_contrast)
 
 # At submission

@@ -5,10 +5,12 @@ from collections.abc import Iterator
 from mcprig.core.app_evidence import AppActivity, ViewMeasurement
 from mcprig.core.apps import CLAUDE_INLINE_HEIGHT, Profile
 from mcprig.core.finding import Blame, Finding, Level
-from mcprig.core.text import some_of
+from mcprig.core.text import quote, some_of
 from mcprig.requirements.directories.apps import tools_with_apps
 from mcprig.requirements.directories.candidate import Candidate
 from mcprig.requirements.profile import NotChecked, Unmet, Unmets
+
+_NEAR_MISS = 0.9  # some pairs of Claude's own colours have a little under 4.5 to 1
 
 
 def _measurements(candidate: Candidate, host: Profile = "claude") -> Iterator[tuple[str, ViewMeasurement]]:
@@ -75,6 +77,14 @@ def has_large_targets(candidate: Candidate) -> Unmets:
 
 
 def has_aa_contrast(candidate: Candidate) -> Unmets:
+    clipped: dict[str, None] = {}
     for tool, view in _measurements(candidate):
-        if view.name != "phone" and view.below_aa:
-            yield Unmet(f"in the {view.name} theme these are too faint: {some_of(view.below_aa)}", tool)
+        if view.name != "phone" and (faint := sorted(view.below_aa, key=lambda each: each.contrast)):
+            is_near = all(each.contrast >= _NEAR_MISS * each.least for each in faint)
+            texts = dict.fromkeys(f"{quote(each.text, 40)} ({each.contrast:.2f} to 1)" for each in faint)
+            message = f"in the {view.name} theme these are too faint: {some_of(list(texts))}"
+            yield Unmet(message, tool, level=Level.WARNING if is_near else None)
+        if view.name != "phone" and (view.taller_by or view.scroller):
+            clipped[tool] = None
+    if clipped:
+        raise NotChecked(f"some text is out of sight in {some_of(list(clipped))}")
