@@ -223,3 +223,18 @@ def test_a_screenshot_is_the_same_whatever_secret_the_app_shows(browser):
     assert verdict("--env", "API_KEY=Zq71xK9wUv3Lm0") == "passed"
     assert verdict("--env", "API_KEY=Hb52nT8cRe4Wd6") == "passed"
     assert verdict("--env", "API_KEY=true") == "failed"
+
+
+def test_the_claude_host_gives_its_styles_and_clips_only_an_inline_view():
+    write_spec(
+        """
+        - name: grows in fullscreen
+          steps:
+            - {app: card, host: claude, expect: {visible: ["14px at most 500", Expand], not_visible: Last row}}
+            - {click: Expand, expect: {visible: Last row, fits: true}}
+        """,
+        ("legacy", "has_a_tall_app_for_claude"),
+    )
+    run = mcprig("run", "--json")
+
+    assert run.code == 0, run.findings()

@@ -354,3 +354,14 @@ shown(
 def app_whose_call_breaks_the_server(server):
     server.tool("save", lambda request: text("Error executing tool save", isError=True))
     app(server, 'onResult = () => call("save")')
+
+
+@variant
+def has_a_tall_app_for_claude(server):
+    body = """<button onclick="post({id: 1, method: 'ui/request-display-mode', params: {mode: 'fullscreen'}})"
+    >Expand</button><p id="told"></p><div style="height:600px"></div><p>Last row</p>"""
+    script = """addEventListener("message", ({data: {id, result}}) => {
+      const {styles, containerDimensions} = result?.hostContext ?? {};
+      if (id === 0) told.append(`${styles.variables["--font-text-sm-size"]} at most ${containerDimensions.maxHeight}`);
+    })"""
+    app(server, script, body)

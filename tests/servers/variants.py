@@ -27,6 +27,7 @@ _MODULES = (
     "faults_running_calls",
     "faults_resources",
     "faults_tokens",
+    "for_directories",
 )
 _stdout = threading.Lock()
 

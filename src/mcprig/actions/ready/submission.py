@@ -13,7 +13,7 @@ from mcprig.drafting.submission import draft_submission, merged_submission, plac
 from mcprig.requirements.directories.candidate import Candidate
 from mcprig.requirements.profile import NotChecked
 from mcprig.specs.discover import is_spec_name, project_files, read_spec
-from mcprig.specs.files import decoded, encoded_like, parse_json, read_text
+from mcprig.specs.files import blank_json_comments, decoded, encoded_like, parse_json, read_text
 from mcprig.store.user_files import change_file
 
 _OWN_KEYS = frozenset({"schema_version", "app_info", "tools", "test_cases", "negative_test_cases"})
@@ -60,6 +60,8 @@ def _submission_in(text: str, path: Path) -> JsonObject:
     document = parse_json(text, path) if text.strip() else {}
     if not isinstance(document, dict) or (document and _OWN_KEYS.isdisjoint(document)):
         raise UsageError("it is no submission file. --submission takes a file name of its own.", str(path))
+    if blank_json_comments(text) != text:
+        raise UsageError("its comments would be lost, and the form does not take them", str(path))
     return dict(document)
 
 
