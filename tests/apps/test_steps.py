@@ -230,8 +230,8 @@ def test_the_claude_host_gives_its_styles_and_clips_only_an_inline_view():
         """
         - name: grows in fullscreen
           steps:
-            - {app: card, host: claude, expect: {visible: ["14px at most 500", Expand], not_visible: Last row}}
-            - {click: Expand, expect: {visible: Last row, fits: true}}
+            - {app: card, host: claude, expect: {visible: [14px at most 500, clipped at 500]}}
+            - {click: Expand, expect: {visible: whole}}
         """,
         ("legacy", "has_a_tall_app_for_claude"),
     )

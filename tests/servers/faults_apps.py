@@ -359,9 +359,10 @@ def app_whose_call_breaks_the_server(server):
 @variant
 def has_a_tall_app_for_claude(server):
     body = """<button onclick="post({id: 1, method: 'ui/request-display-mode', params: {mode: 'fullscreen'}})"
-    >Expand</button><p id="told"></p><div style="height:600px"></div><p>Last row</p>"""
+    >Expand</button><div id="told"></div><div id="frame" style="height:600px"></div>"""
     script = """addEventListener("message", ({data: {id, result}}) => {
-      const {styles, containerDimensions} = result?.hostContext ?? {};
-      if (id === 0) told.append(`${styles.variables["--font-text-sm-size"]} at most ${containerDimensions.maxHeight}`);
-    })"""
+      const {styles, containerDimensions: size} = result?.hostContext ?? {};
+      if (id === 0) told.append(`${styles.variables["--font-text-sm-size"]} at most ${size.maxHeight}`);
+    });
+    onresize = () => (frame.textContent = innerHeight > 600 ? "whole" : `clipped at ${innerHeight}`)"""
     app(server, script, body)

@@ -1,6 +1,6 @@
 """All that one check of a server recorded, for requirements to read."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cached_property
 from typing import TypeVar
 
@@ -55,7 +55,7 @@ class CheckedServer:
         return tools
 
 
-def passes_check(checked: CheckedServer) -> Unmets:
+def passes_check(checked: CheckedServer, leaving_out: Collection[str] = ()) -> Unmets:
     """The requirement that every destination has."""
     errors = [
         each
@@ -64,7 +64,7 @@ def passes_check(checked: CheckedServer) -> Unmets:
     ]
     if checked.identity is None:
         raise NotChecked("the server did not open")
-    if rules := list(dict.fromkeys(each.rule for each in errors)):
+    if rules := list(dict.fromkeys(each.rule for each in errors if each.rule not in leaving_out)):
         yield Unmet(f"the server breaks {count(len(rules), 'rule')}: {some_of(rules)}")
     elif checked.report.verdict not in (Verdict.PASSED, Verdict.FAILED):
         raise NotChecked("the check had no verdict")

@@ -133,4 +133,4 @@ class Recorded(CheckedServer):
     ],
 )
 def test_a_deployed_address(url, location, says):
-    assert [each.message for each in is_public_https(Candidate(Recorded(url, location)))] == says
+    assert [each.message for each in is_public_https(Candidate(Recorded(url, location), False, bool))] == says

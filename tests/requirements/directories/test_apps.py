@@ -58,7 +58,7 @@ def test_each_fault_that_needs_no_browser_is_named_and_no_twin_is():
         ("chatgpt-app-useful-without-ui", "silent"): "error",
         ("chatgpt-app-useful-without-ui", "points"): "warning",
         ("chatgpt-app-output-schema", "no_schema"): "warning",
-        **for_both("passes-check", "error"),
+        ("claude-passes-check", None): "error",  # app-has-text
     }
     assert items(report)["claude-app-contrast"].reason == "it needs --apps"
 
@@ -82,7 +82,7 @@ def test_a_sound_app_meets_every_requirement_in_both_hosts(browser):
     server = ready_server()
     body = f"""{BUTTON}<p>Read <a href="#more" style="color:inherit">more</a> here.</p>
     <label style="display:block;height:44px"><input type="checkbox"> Done</label><button disabled>No</button>
-    <h1 style="color:#888">Large</h1>"""
+    <h1 style="margin:0;color:#888">Large</h1>"""
     add_app(server, "card", body)
     report = examine(server, apps=True)
 
@@ -90,6 +90,7 @@ def test_a_sound_app_meets_every_requirement_in_both_hosts(browser):
     assert {item.status for rule, item in items(report).items() if "-app-" in rule} == {"met"}
 
 
+@pytest.mark.slow
 def test_each_fault_in_a_browser_is_named(browser):
     server = ready_server()
     add_app(server, "tall", '<div style="height:600px"></div>')
@@ -99,8 +100,8 @@ def test_each_fault_in_a_browser_is_named(browser):
     add_app(server, "wide", '<div style="width:360px">Table</div>')
     add_app(server, "small", "<button>Go</button>")
     add_app(server, "edge", BUTTON, ui={"prefersBorder": False})
-    add_app(server, "dim", '<p style="color:#666">Only for the light theme</p>')
-    add_app(server, "near", '<p style="color:#797979;background:#fff">Almost</p>')
+    add_app(server, "dim", '<p style="margin:0;color:#666">Only for the light theme</p>')
+    add_app(server, "near", '<p style="margin:0;color:#797979;background:#fff">Almost</p>')
     add_app(server, "throws", script='onResult = () => { throw new Error("broken") }')
 
     assert faults(examine(server, apps=True, targets=["claude"])) == {

@@ -69,6 +69,7 @@ def test_each_faulty_tool_is_named_under_its_requirement_and_no_twin_is():
         ("chatgpt-tool-hints", "two_hints"): "error",
         **for_both("tool-hints", "error", "both_ways"),
         **for_both("tool-names", "error", long),
+        ("host-tool-name", "n" * 64): "warning",  # once a host has put the server's name before it
         **for_both("tool-descriptions", "error", "undescribed"),
         ("claude-no-catch-all-tool", "api_request"): "error",
         ("claude-no-catch-all-tool", "manage"): "warning",

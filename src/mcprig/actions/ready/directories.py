@@ -27,7 +27,7 @@ def options_for_directories(request: ReadyRequest) -> CheckOptions:
 
 async def examine_directories(ready: ReadyRun, request: ReadyRequest, checked: CheckedServer | None) -> None:
     """`checked` is None if there is no server, since its package could not be built or installed."""
-    candidate = Candidate(checked, request.check.shows_apps)
+    candidate = Candidate(checked, request.check.shows_apps, ready.has_replaced)
     for target in request.directories:
         ready.grade(_PROFILES[target], candidate, request.label)
     hints = [redacted(each, ready.redactor) for each in candidate.hints]

@@ -71,6 +71,9 @@ class ReadyRun:
         self._checklists.append(redacted(checklist, self.redactor))
         return checklist
 
+    def has_replaced(self, finding: Finding) -> bool:
+        return id(finding) in self._replaced
+
     @property
     def redactor(self) -> Redactor:
         return self._run.redactor.for_reports

@@ -8,10 +8,11 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from mcprig.core.catalog import ListKind
+from mcprig.core.credentials import words_in
 from mcprig.core.evidence import Exchange, FileChange, FilesChanged
 from mcprig.core.finding import Level
 from mcprig.core.hints import HINTS, HintComparison, HintStanding, ToolHints
-from mcprig.core.http_messages import ApiRequest
+from mcprig.core.http_messages import ApiRequest, Fault
 from mcprig.core.jsonvalue import JsonObject, as_object, compact, leaves_of
 from mcprig.core.record import NO_CALL
 from mcprig.core.target import Endpoint
@@ -25,6 +26,7 @@ from mcprig.rules.request_kinds import (
     is_a_proven_write,
     is_a_read,
     is_bookkeeping,
+    is_named_as_a_read,
     is_named_as_a_write,
 )
 from mcprig.rules.result_meaning import unmarked_failure
@@ -32,6 +34,10 @@ from mcprig.rules.writes import READ_ONLY_HINT_TRUE, describe_changes, lasting_c
 from mcprig.wire.oauth.addresses import web_address
 
 _MAX_OBSERVED = 10
+_CHANGING_WORDS = frozenset(
+    {"archive", "cancel", "clean", "cleanup", "clear", "close", "purge", "prune", "reset", "revoke", "sync"}
+    | {"execute", "merge", "move", "post", "publish", "rename", "run", "toggle", "upload", "write"}
+)
 _NOTHING_SEEN = "it made no request and changed no file, and what it keeps in memory cannot be seen"
 
 
@@ -57,8 +63,9 @@ class _WatchedCall(NamedTuple):
 
     @property
     def ran_to_its_end(self) -> bool:
-        has_failed = any(each.failure for each in self.outbound) or unmarked_failure(self.exchange)
-        return self.exchange.succeeded and not has_failed
+        """With no stub or document, an empty 200 is the best answer that a request gets."""
+        failed = (each for each in self.outbound if each.failure not in (None, Fault.EMPTY.description))
+        return self.exchange.succeeded and not (any(failed) or unmarked_failure(self.exchange))
 
 
 def compare_hints(checked: CheckedServer) -> list[ToolHints]:
@@ -122,7 +129,7 @@ class _Behaviour:
             return f"it stopped after {_shown(self._requests[0])}, so what follows was not seen"
         if any(isinstance(each, NotIntercepted) for call in self._calls for each in call.outbound):
             return "it made a connection that could not be read"
-        if is_named_as_a_write(self._name) or may_choose_a_write(self._tool):
+        if _suggests_a_write(self._name) or may_choose_a_write(self._tool):
             return "these calls only read, and its name or its arguments say that others may write"
         if any(call.changes is None for call in self._calls):
             return "its requests only read, and with no sandbox its files were not watched"
@@ -183,6 +190,12 @@ def _to_paste(hints: list[HintComparison]) -> dict[str, bool]:
     overruled = (HintStanding.CONTRADICTED, HintStanding.UNDECLARED)
     chosen = {each.name: each.supported if each.standing in overruled else each.declared for each in hints}
     return {name: value for name, value in chosen.items() if value is not None}
+
+
+def _suggests_a_write(name: str) -> bool:
+    """Such a tool may have found nothing to work on in an empty answer."""
+    is_doubtful = not is_named_as_a_read(name) and not _CHANGING_WORDS.isdisjoint(words_in(name))
+    return is_doubtful or is_named_as_a_write(name)
 
 
 def _shown(sent: UpstreamRequest) -> str:

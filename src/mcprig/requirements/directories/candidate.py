@@ -1,10 +1,10 @@
 """A server that is to be submitted, as the requirements of a directory read it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 
 from mcprig.core.evidence import Exchange
-from mcprig.core.finding import Level
+from mcprig.core.finding import Finding, Level
 from mcprig.core.hints import ToolHints
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.target import Endpoint
@@ -14,8 +14,11 @@ from mcprig.requirements.profile import NotChecked, Unmet, Unmets
 
 
 class Candidate:
-    def __init__(self, checked: CheckedServer | None, shows_apps: bool = False) -> None:
-        self._checked, self.shows_apps = checked, shows_apps
+    def __init__(
+        self, checked: CheckedServer | None, shows_apps: bool, is_restated: Callable[[Finding], bool]
+    ) -> None:
+        """`is_restated` tells whether a requirement has taken the place of a finding of the check."""
+        self._checked, self.shows_apps, self.is_restated = checked, shows_apps, is_restated
 
     @property
     def checked(self) -> CheckedServer:
@@ -54,4 +57,9 @@ class Candidate:
 
 
 def passes_its_check(candidate: Candidate) -> Unmets:
-    return passes_check(candidate.checked)
+    """It comes after the requirements that restate a rule, so that no fault is counted twice."""
+    errors = [
+        each for trial in candidate.checked.trials for each in trial.findings if each.level is Level.ERROR
+    ]
+    standing = {each.rule for each in errors if not candidate.is_restated(each)}
+    return passes_check(candidate.checked, {each.rule for each in errors} - standing)

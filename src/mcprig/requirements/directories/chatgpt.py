@@ -16,13 +16,6 @@ _DOCS = "https://developers.openai.com/plugins"
 _GUIDELINES, _LOGIN, _REFERENCE = f"{_DOCS}/app-guidelines", f"{_DOCS}/build/auth", f"{_DOCS}/reference"
 _SUBMISSION, _UI = f"{_DOCS}/deploy/submission", f"{_DOCS}/build/chatgpt-ui"
 
-requires(
-    "passes-check",
-    "The server breaks no rule of `check`.",
-    "Mend the errors under those rules.",
-    _GUIDELINES,
-)(passes_its_check)
-
 # Tools
 
 requires(
@@ -171,6 +164,15 @@ requires(
     "Mend the errors under those rules.",
     _UI,
 )(partial(views.works_in_the_host, host="chatgpt"))
+
+# The protocol
+
+requires(
+    "passes-check",
+    "The server breaks no other rule of `check`.",
+    "Mend the errors under those rules.",
+    _GUIDELINES,
+)(passes_its_check)
 
 # At submission
 

@@ -21,13 +21,6 @@ _CHECKLIST = (
     "build-mcp-app/references/directory-checklist.md"
 )
 
-requires(
-    "passes-check",
-    "The server breaks no rule of `check`.",
-    "Mend the errors under those rules.",
-    f"{_REVIEW}#functional-quality",
-)(passes_its_check)
-
 # Tools
 
 requires(
@@ -202,6 +195,15 @@ requires(
     f"{_DESIGN}#accessibility",
     exceptions="A warning if it misses by less than a tenth, as some of Claude's own colours do.",
 )(views.has_aa_contrast)
+
+# The protocol
+
+requires(
+    "passes-check",
+    "The server breaks no other rule of `check`.",
+    "Mend the errors under those rules.",
+    f"{_REVIEW}#functional-quality",
+)(passes_its_check)
 
 # At submission
 

@@ -42,7 +42,8 @@ def have_titles(candidate: Candidate) -> Unmets:
 def have_short_names(candidate: Candidate) -> Unmets:
     for name in candidate.tools():
         if len(name) > MAX_NAME_LENGTH:
-            yield Unmet(f"its name has {len(name):,} characters", name)
+            own = [each for each in candidate.checked.findings_of("host-tool-name") if each.subject == name]
+            yield Unmet(f"its name has {len(name):,} characters", name, replaces=own)
 
 
 def have_descriptions(candidate: Candidate) -> Unmets:
