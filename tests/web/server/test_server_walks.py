@@ -34,6 +34,9 @@ def test_a_call_with_its_app_becomes_a_test(page, ui):
     )
     assert page.frames[-1].evaluate("location.hostname") != page.evaluate("location.hostname")
     assert_fit_for_everyone(page)
+    page.get_by_label("Emulate").select_option("claude")
+    expect(page.locator("iframe")).to_have_css("background-color", "rgb(250, 249, 245)")
+    expect(app.get_by_role("listitem")).to_have_count(3)
 
     press(page, "Reconnect")
     expect(page.locator("#result")).to_have_count(0)

@@ -28,7 +28,7 @@ _POINTS_AT_THE_UI = pattern(
 _SHORT_TEXT = 80
 
 
-class _Resource(NamedTuple):
+class _ViewResource(NamedTuple):
     view: View
     ui: JsonObject
     meta: JsonObject
@@ -40,7 +40,7 @@ def tools_with_apps(candidate: Candidate, host: Profile = "chatgpt") -> dict[str
     return tools
 
 
-def _resources(candidate: Candidate, host: Profile) -> Iterator[_Resource]:
+def _resources(candidate: Candidate, host: Profile) -> Iterator[_ViewResource]:
     """Raises `NotChecked` at its end if one cannot be used."""
     uris = dict.fromkeys(view_uri(tool, host) or "" for tool in tools_with_apps(candidate, host).values())
     results = {each.subject: each.result for each in candidate.exchanges("resources/read") if each.result}
@@ -57,7 +57,7 @@ def _resources(candidate: Candidate, host: Profile) -> Iterator[_Resource]:
             continue
         contents = objects_in(result.get("contents"))
         content = next((each for each in contents if each.get("uri") == uri), contents[0])
-        yield _Resource(view, ui_of(content) or ui_of(listed), meta_of(listed) | meta_of(content))
+        yield _ViewResource(view, ui_of(content) or ui_of(listed), meta_of(listed) | meta_of(content))
     if unusable:
         raise NotChecked(f"a view cannot be used: {some_of(unusable)}")
 

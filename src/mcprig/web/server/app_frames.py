@@ -7,7 +7,7 @@ from starlette.responses import HTMLResponse, JSONResponse, Response
 
 from mcprig.apps.host import MAX_HEIGHT
 from mcprig.apps.sandbox import allow_attribute, policy_for, proxy_page
-from mcprig.core.apps import UnusableView
+from mcprig.core.apps import PROFILES, UnusableView, profile_for, view_uri
 from mcprig.core.errors import UsageError
 from mcprig.web.guard import SANDBOX_PATH, apps_origin, own_origin
 from mcprig.web.routing import NotFound, PageRequest, action, page
@@ -30,8 +30,10 @@ async def open_app(request: PageRequest) -> Response:
     context = {"theme": request["theme"], "containerDimensions": dimensions}
     if (item := items_of(playground.inspection, "tools").get(reply.subject)) is None:
         raise UsageError("That call has no app.")
+    hosts = [each for each in PROFILES if view_uri(item.definition, each)]
+    host = next((each for each in hosts if each == request["host"]), profile_for(item.definition))
     try:
-        await app.open(item.definition, context)
+        await app.open(item.definition, host, context)
     except (UnusableView, WireError) as error:
         raise UsageError(f"its app cannot be shown: {error}") from None
     app.host.send_outcome(reply.arguments or {}, reply.result, reply.reason or "")
@@ -41,6 +43,8 @@ async def open_app(request: PageRequest) -> Response:
         "url": f"{apps_origin(state.port)}{SANDBOX_PATH}{key}",
         "allow": allow_attribute(app.host.view),
         **app.host.frame_settings,
+        "host": host,
+        "hosts": hosts,
     }
     return JSONResponse(frame | {"title": "The tool's app", "messages": f"/apps/{key}"})
 

@@ -8,7 +8,7 @@ from functools import partial
 from mcprig.actions.playground import Playground
 from mcprig.apps.host import SANDBOX, AppHost, ForwardedRequest
 from mcprig.apps.serving import AppBackend
-from mcprig.core.apps import profile_for
+from mcprig.core.apps import Profile
 from mcprig.core.documents import TraceEntry
 from mcprig.core.finding import Finding
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text
@@ -28,11 +28,11 @@ class AppFrame:
         self.trace: deque[TraceEntry] = deque(maxlen=_MAX_ENTRIES)
         self.findings: dict[str, Finding] = {}
 
-    async def open(self, tool: JsonObject, context: JsonObject) -> None:
+    async def open(self, tool: JsonObject, profile: Profile, context: JsonObject) -> None:
         """Raises `UnusableView` or `WireError`."""
 
         async def read_view() -> None:
-            self.host = await self._backend.host_for(tool, profile_for(tool), context)
+            self.host = await self._backend.host_for(tool, profile, context)
 
         await self._ask_server(read_view)
         self.host.send = self._send

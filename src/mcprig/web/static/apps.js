@@ -8,18 +8,26 @@ import { isDark } from "./theme.js";
 
 const GAP_MS = 200; // between two updates of the list
 
-async function showApp(box) {
+function hostChooser(box, { host, hosts }) {
+  const select = element("select", { onchange: () => showApp(box, select.value) });
+  select.append(...hosts.map((name) => new Option(name, name, false, name === host)));
+  const label = element("label", { className: "host", textContent: "Emulate " });
+  label.append(select);
+  return label;
+}
+
+async function showApp(box, host = "") {
   const problem = element("p", { className: "notice" }), activity = element("div", { className: "activity" });
   const view = element("div", {});
   const showError = (error) => void (problem.textContent = error.message);
-  box.append(problem, view, activity);
+  box.replaceChildren(problem, view, activity);
   let waiting = 0, isStale = false, isUpdating = false;
 
   async function update(address) {
     isStale = true;
     if (isUpdating) return;
     isUpdating = true;
-    while (box.isConnected && (isStale || waiting)) {
+    while (view.isConnected && (isStale || waiting)) {
       isStale = false;
       const fresh = await request(address).then(parse).then((page) => one(".activity", page), showError);
       if (fresh) morph(activity, fresh);
@@ -29,7 +37,8 @@ async function showApp(box) {
   }
 
   try {
-    const settings = await post(box.dataset.app, { theme: isDark() ? "dark" : "light", width: box.clientWidth });
+    const settings = await post(box.dataset.app, { theme: isDark() ? "dark" : "light", width: box.clientWidth, host });
+    view.after(hostChooser(box, settings));
     const app = mountApp(view, settings, async (message) => {
       waiting++;
       const answered = post(settings.messages, { message: JSON.stringify(message) }).catch(showError);
@@ -43,4 +52,4 @@ async function showApp(box) {
   }
 }
 
-onEachRender(() => all("[data-app]:empty").forEach(showApp));
+onEachRender(() => all("[data-app]:empty").forEach((box) => showApp(box)));
