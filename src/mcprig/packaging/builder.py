@@ -3,6 +3,7 @@
 import asyncio
 import os
 import shutil
+import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import suppress
@@ -27,6 +28,7 @@ class PackageBuilder(Sandbox, ABC):
         self._copy = ProjectCopy(source.repository or source.workspace, self._make_folder("checkout"))
         self._archives, self.home = self._make_folder("archives"), self._make_folder("installed")
         self.checkout = self._copy.of(source.folder)
+        self._steps.shown_paths = {f"{self.checkout}/": "", str(self.checkout): "."}
 
     @abstractmethod
     def _require_tools(self) -> None: ...
@@ -110,7 +112,7 @@ class PackageBuilder(Sandbox, ABC):
         return asyncio.get_running_loop().run_in_executor(None, shutil.rmtree, gone, True)
 
     def empty_folder(self) -> Path:
-        return self._make_folder("empty")
+        return Path(tempfile.mkdtemp(prefix="empty-", dir=self._root))
 
     def protect_install(self) -> None:
         """Only folders change their mode, since an installed file may be a hard link into a cache."""

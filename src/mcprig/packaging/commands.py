@@ -67,6 +67,7 @@ _LAST_EXCEPTION = re.compile(r"(?m)^[\s│]*((?:\w+\.)*\w*(?:Error|Exception): .
 class BuildSteps:
     def __init__(self, wrappers: Path, timeout: float, begin: Callable[[str], None]) -> None:
         self._wrappers, self._timeout, self.begin = wrappers, timeout, begin
+        self.shown_paths: dict[str, str] = {}  # what a failure's text has in place of a temporary path
         wrappers.mkdir()
         for name in _SKIPPED_WORDS:
             if program := shutil.which(name):
@@ -102,6 +103,8 @@ class BuildSteps:
         if has_ended and helper.process.status == 0:
             return helper.stdout.decode(errors="replace")
         output = without_colour(helper.output.decode(errors="replace"))
+        for temporary, own in self.shown_paths.items():
+            output = output.replace(temporary, own)
         shown = " ".join(words[: 3 if words[1] in ("run", "pip", "pm") else 2])
         if not has_ended:
             fix = (
@@ -121,6 +124,8 @@ def _failure(what: str, output: str) -> PackagingFailure:
         reason = raised[-1]
     elif because := re.search(r"(?s)Because .*", output):  # uv wraps the reasons of its resolver
         reason = because[0]
+    elif causes := re.findall(r"(?m)^\s*(?:cause:|Caused by:|╰─▶) (.*)", output):
+        reason = causes[-1]
     else:
         reason = next(filter(_REASON.search, lines), "".join(lines[-1:]))
     return PackagingFailure(f"{what}: {one_line(reason, 300)}" if reason else what, output)

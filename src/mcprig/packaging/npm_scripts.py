@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text
+from mcprig.packaging.source import workflows_in
 
 PUBLISH_HOOKS = ("prepublishOnly", "prepack", "prepare")
 _BUILDS = re.compile(
@@ -25,9 +26,8 @@ def needs_separate_build(scripts: dict[str, str]) -> bool:
 
 def is_release_automated(scripts: dict[str, str], repository: Path) -> bool:
     """Whether a script or a workflow both builds and publishes."""
-    workflows = (repository / ".github/workflows").glob("*.y*ml")
     texts = [_with_called(scripts, (name,)) for name in scripts]
-    texts += (path.read_text(errors="replace") for path in workflows if path.is_file())
+    texts += (text for _, text in workflows_in(repository))
     return any(_BUILDS.search(text) and _PUBLISHES.search(text) for text in texts)
 
 

@@ -10,6 +10,7 @@ from msgspec import Struct
 from mcprig.core.errors import UsageError
 from mcprig.core.jsonvalue import JsonObject, as_list, as_object, as_text
 from mcprig.core.packages import Ecosystem
+from mcprig.core.text import some_of
 from mcprig.specs.files import read_json, read_text, read_toml
 
 
@@ -54,7 +55,7 @@ def is_private(ecosystem: Ecosystem, manifest: JsonObject) -> bool:
 def sources_in(folder: Path) -> list[PackageSource]:
     """The packages whose manifests are in the folder. One that is public and has a program comes first."""
     folder, found = folder.resolve(), []
-    repository = next((each for each in (folder, *folder.parents) if (each / ".git").exists()), None)
+    repository = repository_of(folder)
     for ecosystem in Ecosystem:
         manifest = read_manifest(ecosystem, folder)
         if _is_a_project(ecosystem, folder, manifest):
@@ -66,9 +67,39 @@ def sources_in(folder: Path) -> list[PackageSource]:
                 workspace=workspace,
                 repository=repository,
             )
-            source.siblings = dict(_named(ecosystem, (each for each in members if each != folder)))
+            source.siblings = dict(named_folders(ecosystem, (each for each in members if each != folder)))
             found.append(source)
     return sorted(found, key=lambda each: (is_private(each.ecosystem, each.manifest), not has_program(each)))
+
+
+def package_in(folder: Path) -> PackageSource:
+    """Raises `UsageError` if there is none."""
+    folder = folder.resolve()
+    if not (sources := sources_in(folder)):
+        problem = "it has no package: no package.json, no pyproject.toml with a project, and no setup.py"
+        raise UsageError(f"{problem}. Name a project's folder, or a server.", str(folder))
+    source, ecosystem = sources[0], sources[0].ecosystem
+    is_root = source.workspace == folder and source.siblings and not has_program(source)
+    if is_root and (is_private(ecosystem, source.manifest) or not source.name):
+        public = (
+            each
+            for each in source.siblings.values()
+            if not is_private(ecosystem, read_manifest(ecosystem, each))
+        )
+        members = some_of([str(each.relative_to(folder)) for each in public], 8) or "none is public"
+        raise UsageError(f"it is the root of a workspace. Name one of its packages: {members}", str(folder))
+    return source
+
+
+def repository_of(folder: Path) -> Path | None:
+    return next((each for each in (folder, *folder.parents) if (each / ".git").exists()), None)
+
+
+def workflows_in(repository: Path) -> Iterator[tuple[str, str]]:
+    """The name and the text of each."""
+    for path in sorted((repository / ".github/workflows").glob("*.y*ml")):
+        with suppress(UsageError):
+            yield path.name, read_text(path)
 
 
 def has_program(source: PackageSource) -> bool:
@@ -129,7 +160,7 @@ def _members(root: Path, patterns: list[Any]) -> list[Path]:
     return sorted(filter(Path.is_dir, members))
 
 
-def _named(ecosystem: Ecosystem, folders: Iterable[Path]) -> Iterator[tuple[str, Path]]:
+def named_folders(ecosystem: Ecosystem, folders: Iterable[Path]) -> Iterator[tuple[str, Path]]:
     for folder in folders:
         with suppress(UsageError):  # the package manager will tell of it, if it matters
             if name := name_in(ecosystem, read_manifest(ecosystem, folder)):

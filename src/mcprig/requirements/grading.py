@@ -13,6 +13,7 @@ class GradedRequirement(Struct):
     rule: Rule
     unmet: list[Unmet]
     obstacle: NotChecked | ForAPerson | None = None
+    source: str | None = None
 
     def findings(self) -> list[Finding]:
         """One for each of `unmet`, in order."""
@@ -27,7 +28,7 @@ class GradedRequirement(Struct):
                 stderr=each.stderr,
                 file=each.file,
                 line=each.line,
-                spec=self.rule.spec,
+                spec=self.source,
             )
             for each in self.unmet
         ]
@@ -36,7 +37,7 @@ class GradedRequirement(Struct):
         """`findings` are its own, once they are redacted and accepted."""
         rule = self.rule
         item = ChecklistItem(
-            rule=rule.id, requirement=rule.summary, status=RequirementStatus.MET, source=rule.spec
+            rule=rule.id, requirement=rule.summary, status=RequirementStatus.MET, source=self.source
         )
         notable = sorted(
             (each for each in findings if each.level is not Level.INFO),
@@ -68,8 +69,8 @@ def _reason_for(faults: list[Finding]) -> str:
     return f"{reason} (also {some_of(others, 8)})" if others else reason
 
 
-def grade(rule: Rule, judge: Judge[E], evidence: E) -> GradedRequirement:
-    graded = GradedRequirement(rule, [])
+def grade(rule: Rule, judge: Judge[E], evidence: E, source: str | None = None) -> GradedRequirement:
+    graded = GradedRequirement(rule, [], source=source or rule.spec)
     try:
         for unmet in judge(evidence):
             graded.unmet.append(unmet)

@@ -63,6 +63,10 @@ class RequirementProfile(Generic[E]):
 
         return add
 
+    def source_of(self, rule: Rule, evidence: E) -> str | None:
+        """The page to link to, which may depend on what was examined."""
+        return rule.spec
+
     def leaves_to_a_person(self, name: str, summary: str, advice: str, source: str) -> None:
         @self.requires(name, summary, advice, source, Level.INFO, "It is for a person to judge.")
         def never_decided(_: E) -> Iterable[Unmet]:

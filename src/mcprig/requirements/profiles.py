@@ -1,4 +1,4 @@
 """Every profile. Importing one registers its rules."""
 
-from mcprig.requirements import package  # noqa: F401
+from mcprig.requirements import package, registry  # noqa: F401
 from mcprig.requirements.directories import chatgpt, claude  # noqa: F401

@@ -5,28 +5,18 @@ import shlex
 import sys
 from pathlib import Path
 
-from msgspec import Struct, structs
+from msgspec import structs
 
+from mcprig.actions.ready.invocation import Invocation
 from mcprig.actions.ready.request import ReadyRequest
 from mcprig.core.errors import UsageError, did_you_mean
 from mcprig.core.packages import BuiltPackage
-from mcprig.core.target import Readiness, Server, ServerFlags, with_command
+from mcprig.core.target import Readiness, Server, ServerFlags, command_of, with_command
 from mcprig.core.text import some_of
 from mcprig.planning.servers import name_server
 from mcprig.sandbox.bubblewrap import bubblewrap
 
 _TOP = Path.cwd().anchor if sys.platform == "win32" else "/"
-
-
-class Invocation(Struct, frozen=True, kw_only=True):
-    """What a program is started with, beside the user's --env."""
-
-    program: str | None = None
-    arguments: tuple[str, ...] = ()
-    env: tuple[str, ...] = ()
-    url: str | None = None  # where it serves, if it does so over HTTP
-    transport: str | None = None
-    made_up: list[str] = []
 
 
 def choose_program(package: BuiltPackage, named: str | None) -> str | None:
@@ -46,7 +36,8 @@ def server_for(
     flags = structs.replace(
         request.launch,
         command=(*argv, *invocation.arguments),
-        env=(*invocation.env, *request.launch.env),
+        env=(*map("=".join, invocation.env.items()), *request.launch.env),
+        header=tuple(invocation.headers),
         cwd=str(cwd),
         url=invocation.url,
         transport=invocation.transport,
@@ -70,8 +61,13 @@ def as_a_host_starts_it(
     return structs.replace(server, target=with_command(server.target, read_only=writable)), None
 
 
-def given_variables(launch: ServerFlags) -> Server:
-    """A server that has only what the user gave. Raises `UsageError` if that is wrong."""
+def given_variables(launch: ServerFlags) -> dict[str, str]:
+    """Raises `UsageError` if the user's flags are wrong."""
+    command = command_of(_with_only(launch).target)
+    return command.env if command else {}
+
+
+def _with_only(launch: ServerFlags) -> Server:
     return name_server(structs.replace(launch, command=("program",)), must_exist=False)
 
 
@@ -89,6 +85,6 @@ def command_to_repeat(request: ReadyRequest) -> str:
     words += ["--bin", request.program] if request.program else []
     words += (f"--arg={each}" for each in request.arguments)
     is_own = request.server_json in (None, request.folder / "server.json")
-    given = given_variables(request.launch).words.removesuffix("-- program")
+    given = _with_only(request.launch).words.removesuffix("-- program")
     path = str(request.folder if is_own else request.server_json)
     return f"mcprig ready {shlex.join(words)} {given}{shlex.quote(path)}"

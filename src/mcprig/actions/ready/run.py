@@ -6,11 +6,15 @@ from collections.abc import Callable
 from msgspec import structs
 
 from mcprig.actions.check import CheckOptions, PreparedCheck
+from mcprig.actions.listeners import on_each_trial
+from mcprig.actions.single_session import run_single_session
 from mcprig.core.checklist import Checklist, ChecklistItem, RequirementStatus
 from mcprig.core.events import Event, TrialFinished, TrialStarted
 from mcprig.core.finding import Finding
+from mcprig.core.plan import ProbeCase, SessionPlan
 from mcprig.core.results import Report, TrialResult, Verdict
 from mcprig.core.secrets import Redactor, redacted
+from mcprig.core.settings import RunSettings
 from mcprig.core.target import Server
 from mcprig.engine import RunContext, execute
 from mcprig.engine.verdicts import decide, withhold_pass
@@ -57,12 +61,25 @@ class ReadyRun:
         self._reports.append(report)
         return CheckedServer(server, report, trials)
 
+    async def open(self, server: Server, settings: RunSettings) -> CheckedServer:
+        """Only starts it. What that shows is reported by the requirements alone."""
+        self.begin("starting the server")
+        self._run.redactor.add(server.secrets)
+        trials = list[TrialFinished]()
+        session = SessionPlan(id="open", cases=(ProbeCase("open"),), revision=settings.protocol, exit_grace=0)
+        outcome = await run_single_session(
+            server, session, settings, on_each_trial(trials.append, lambda _: None), None
+        )
+        return CheckedServer(server, outcome.report, trials)
+
     def grade(
         self, profile: RequirementProfile[E], evidence: E, subject: str, reproduce: str = ""
     ) -> Checklist:
         """`subject` says what the evidence is of, as in "weather-mcp 1.2.0"."""
         items = [
-            self._report(profile.target, grade(rule, judge, evidence), reproduce)
+            self._report(
+                profile.target, grade(rule, judge, evidence, profile.source_of(rule, evidence)), reproduce
+            )
             for rule, judge in profile.requirements
         ]
         checklist = Checklist(
@@ -103,6 +120,11 @@ class ReadyRun:
                 structs.replace(self._replaced.get(id(each), each), trials=[result.id])
                 for each in trial.findings
             ]
+            if result.verdict is Verdict.FAILED and not self._replaced.keys().isdisjoint(
+                map(id, trial.findings)
+            ):
+                # The cause may be the environment's.
+                result.verdict, result.reason, _ = decide(findings, self._run.settings)
             self._run.emit(TrialFinished(SESSION, result, findings, trial.evidence, trial.probe))
 
     def amend(self, report: Report) -> None:

@@ -1,14 +1,16 @@
 """Builds a package, installs it and checks its server, and gathers what the requirements read."""
 
 import asyncio
+from codecs import BOM_UTF8
+from itertools import zip_longest
 
 from mcprig.actions.check import CheckOptions
 from mcprig.actions.inspect import inspect
+from mcprig.actions.ready.invocation import EntryReader, Invocation
 from mcprig.actions.ready.packaged_server import (
-    Invocation,
     as_a_host_starts_it,
     choose_program,
-    command_to_repeat,
+    given_variables,
     server_for,
 )
 from mcprig.actions.ready.request import ReadyRequest
@@ -20,10 +22,10 @@ from mcprig.core.checklist import Destination
 from mcprig.core.documents import Inspection
 from mcprig.core.packages import Ecosystem, PackagingFailure
 from mcprig.core.secrets import redactor_for
+from mcprig.core.server_json import ListedPackage
 from mcprig.core.settings import RunSettings
 from mcprig.core.target import Server
 from mcprig.engine.scheduling import run_until_stopped
-from mcprig.packaging.builder import PackageBuilder
 from mcprig.packaging.npm import NpmBuilder
 from mcprig.packaging.pypi import PypiBuilder
 from mcprig.packaging.source import PackageSource
@@ -32,84 +34,106 @@ from mcprig.requirements.checked import CheckedServer
 from mcprig.requirements.package.archive import needs_node_named
 from mcprig.requirements.package.evidence import PackageEvidence
 
+_Start = tuple[PackageEvidence, Invocation]
+
 
 class TrialInstall:
-    def __init__(
-        self, ready: ReadyRun, request: ReadyRequest, source: PackageSource, invocation: Invocation
-    ) -> None:
-        self._ready, self._request, self._source, self._invocation = ready, request, source, invocation
+    def __init__(self, ready: ReadyRun, request: ReadyRequest, source: PackageSource, reproduce: str) -> None:
+        self._ready, self._request, self._reproduce = ready, request, reproduce
+        kind = NpmBuilder if source.ecosystem is Ecosystem.NPM else PypiBuilder
+        self._builder = kind(source, request.build_timeout, ready.begin)
         self._checkout: Inspection | None = None
-        self._is_graded = Destination.PACKAGE in request.targets
 
-    async def run(self, options: CheckOptions) -> PackageEvidence:
-        kind = NpmBuilder if self._source.ecosystem is Ecosystem.NPM else PypiBuilder
-        self._builder: PackageBuilder = kind(self._source, self._request.build_timeout, self._ready.begin)
-        self._evidence = PackageEvidence(self._builder.package)
+    async def run(self, entries: list[ListedPackage], options: CheckOptions | None) -> list[PackageEvidence]:
+        """Starts it once for each entry, or just once. With `options`, the first start is a whole check."""
+        builder = self._builder
+        evidence = [PackageEvidence(builder.package) for _ in range(len(entries) or 1)]
         try:
-            await self._builder.build()
-            if self._builder.package.archive:
-                await self._install_and_check(options)
+            await builder.build()
+            if builder.package.archive:
+                starts = [self._prepare(*pair) for pair in zip_longest(evidence, entries)]
+                is_graded = options and Destination.PACKAGE in self._request.targets
+                beside = [builder.ask_index(), self._list_checkout(*starts[0])] if is_graded else []
+                await run_until_stopped([builder.install(), *beside])
+                if builder.package.is_installed:
+                    await self._start_all(starts, options)
         finally:
-            self._builder.remove()
-        return self._evidence
+            builder.remove()
+        return evidence
 
-    async def _install_and_check(self, options: CheckOptions) -> None:
-        builder, evidence = self._builder, self._evidence
-        evidence.program = choose_program(builder.package, self._request.program or self._invocation.program)
-        evidence.made_up = self._invocation.made_up
-        beside = [builder.ask_index(), self._list_checkout()] if self._is_graded else []
-        await run_until_stopped([builder.install(), *beside])
-        if not (builder.package.is_installed and (argv := self._installed_command())):
-            return
-        discarded = builder.discard_checkout()
+    def _prepare(self, evidence: PackageEvidence, entry: ListedPackage | None) -> _Start:
+        request, invocation = self._request, Invocation(arguments=list(self._request.arguments))
+        if entry:
+            reader = EntryReader(entry, given_variables(request.launch), self._builder.empty_folder())
+            invocation = reader.invocation(evidence.archive.programs, request.arguments)
+        evidence.program = choose_program(evidence.package, request.program or invocation.program)
+        evidence.made_up = invocation.made_up
+        evidence.variables = [*invocation.env, *given_variables(request.launch)]
+        evidence.not_started = invocation.obstacle or evidence.not_started
+        return evidence, invocation
+
+    async def _start_all(self, starts: list[_Start], options: CheckOptions | None) -> None:
+        discarded = self._builder.discard_checkout()
         try:
-            builder.protect_install()
-            server, evidence.unprotected = as_a_host_starts_it(
-                self._request, argv, self._invocation, builder.home
-            )
-            name = "package" if self._is_graded or self._request.directories else "registry"
-            evidence.checked = await self._ready.check(
-                name, server, options, command_to_repeat(self._request)
-            )
+            self._builder.protect_install()
+            for number, start in enumerate(starts):
+                await self._start(*start, None if number else options)
         finally:
             await asyncio.shield(discarded)
-        if evidence.checked.identity is None and evidence.failures[0].has_exited:
-            elsewhere = server_for(self._request, argv, self._invocation, builder.empty_folder())
+
+    async def _start(
+        self, evidence: PackageEvidence, invocation: Invocation, options: CheckOptions | None
+    ) -> None:
+        builder, request = self._builder, self._request
+        if invocation.obstacle or not evidence.program:
+            return
+        if not (path := builder.installed_program(evidence.program)).is_file():
+            return
+        if evidence.archive.files.get(evidence.archive.programs[evidence.program], b"").startswith(
+            BOM_UTF8 + b"#!"
+        ):
+            evidence.not_started = "not even Node.js reads a #! line after a byte order mark"
+            return
+        # The rest can then still be checked, and no shell is made to run JavaScript.
+        argv = ("node", str(path)) if needs_node_named(evidence) else (str(path),)
+        server, evidence.unprotected = as_a_host_starts_it(request, argv, invocation, builder.home)
+        if options:
+            evidence.checked = await self._ready.check("package", server, options, self._reproduce)
+        else:
+            evidence.checked = await self._ready.open(self._confined(server), self._settings)
+        if not evidence.has_opened and evidence.failures[0].has_exited:
+            elsewhere = server_for(request, argv, invocation, builder.empty_folder())
             evidence.opens_if_writable = (await self._inspect(elsewhere)).server is not None
-        elif self._checkout:
+        elif options and self._checkout:
             evidence.differences = _differences(self._checkout, evidence.checked)
 
-    def _installed_command(self) -> tuple[str, ...]:
-        evidence = self._evidence
-        if not (evidence.program and (path := self._builder.installed_program(evidence.program)).is_file()):
-            return ()
-        # The rest can still be checked, and no shell is made to run JavaScript.
-        return ("node", str(path)) if needs_node_named(evidence) else (str(path),)
-
-    async def _list_checkout(self) -> None:
-        evidence, server = self._evidence, self._request.server
-        if server is None and evidence.program:
+    async def _list_checkout(self, evidence: PackageEvidence, invocation: Invocation) -> None:
+        server = self._request.server
+        if server is None and evidence.program and not invocation.obstacle:
             try:
-                argv = ("node",) * needs_node_named(evidence) + await self._builder.checkout_command(
-                    evidence.program
-                )
+                argv = await self._builder.checkout_command(evidence.program)
             except PackagingFailure as failure:
                 evidence.differences = f"the checkout could not be started: {failure.message}"
                 return
-            server = server_for(self._request, argv, self._invocation, self._builder.checkout)
+            argv = ("node",) * needs_node_named(evidence) + argv
+            server = server_for(self._request, argv, invocation, self._builder.checkout)
         if server:
             inspection = await self._inspect(server)
             evidence.checkout_opened = inspection.server is not None
             evidence.differences = "the checkout's server did not give its lists"
             self._checkout = inspection if inspection.server and not inspection.incomplete else None
 
+    @property
+    def _settings(self) -> RunSettings:
+        own = self._request.check.settings
+        return RunSettings(limits=own.limits, protocol=own.protocol)
+
+    def _confined(self, server: Server) -> Server:
+        """It is in a sandbox wherever the check is."""
+        return deepened(server, RunSettings())[0] if self._request.check.deep else server
+
     async def _inspect(self, server: Server) -> Inspection:
-        """It is confined wherever the check is."""
-        own = self._request.check
-        settings = RunSettings(limits=own.settings.limits, protocol=own.settings.protocol)
-        if own.deep:
-            server = deepened(server, RunSettings())[0]
-        return await inspect(server, settings, lambda _: None)
+        return await inspect(self._confined(server), self._settings, lambda _: None)
 
 
 def _differences(checkout: Inspection, packaged: CheckedServer) -> list[Change]:

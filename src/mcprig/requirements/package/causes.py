@@ -48,7 +48,8 @@ def causes_of(evidence: PackageEvidence) -> Iterator[tuple[CauseKind, Unmet]]:
     for failure in evidence.failures:
         if cause := cause_of(failure, evidence):
             effect = "so it does not start" if failure.is_start else f"so {failure.subject} fails"
-            unmet = Unmet(f"{cause.message}, {effect}", cause.name, cause.name, cause.level, cause.fix)
+            level = None if failure.is_start else cause.level
+            unmet = Unmet(f"{cause.message}, {effect}", cause.name, cause.name, level, cause.fix)
             unmet.stderr, unmet.replaces = last_lines(failure.output), failure.findings
             yield cause.kind, unmet
 
@@ -123,8 +124,9 @@ def _missing_module(name: str, package: BuiltPackage) -> Cause | None:
         tail = re.sub(r"^(?:\.\.?/)+", "", name)
         paths = (each for each in sorted(package.source_files) if re.search(_ending(tail), each))
         return next(filter(None, (left_out(each, package) for each in paths)), None)
-    is_installed = name.startswith("/") or package_of(name) in package.providers
-    return None if is_installed else undeclared(package_of(name), package)
+    if name.startswith("/"):
+        return _in_working_folder(name, package)
+    return None if package_of(name) in package.providers else undeclared(package_of(name), package)
 
 
 def _ending(tail: str) -> str:
@@ -160,6 +162,11 @@ def _refused_path(found: re.Match[str], failure: FailedRequest, evidence: Packag
         is_ours = not path.startswith("/") or "/" not in relative or evidence.opens_if_writable
         message = f"it writes {relative} in its working folder, which a host may set to /"
         return Cause(CauseKind.WRITES, relative, message) if is_ours else None
+    return _in_working_folder(path, package)
+
+
+def _in_working_folder(path: str, package: BuiltPackage) -> Cause | None:
+    relative = posixpath.normpath(path).lstrip("/")
     if any(f"{name}/".startswith(f"{relative}/") for name in package.source_files):
         message = f"it looks for the project's {relative} in its working folder, which a host may set to /"
         return Cause(CauseKind.READS_WORKING_FOLDER, relative, message)

@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import takewhile
 from typing import NamedTuple
 
 from mcprig.core.changes import Change
 from mcprig.core.checklist import Destination
-from mcprig.core.evidence import Exchange, NoResponseReason, NotOpened, stderr_in, stderr_since
+from mcprig.core.evidence import Exchange, NoResponseReason, NotOpened, ProcessEnded, stderr_in, stderr_since
 from mcprig.core.finding import Blame, Finding, Level
 from mcprig.core.jsonvalue import compact
-from mcprig.core.packages import Archive, BuiltPackage, PackagingFailure
+from mcprig.core.packages import Archive, BuiltPackage, Ecosystem, PackagingFailure
+from mcprig.core.registry import Rule
 from mcprig.core.text import last_lines, without_colour
 from mcprig.requirements.checked import CheckedServer
 from mcprig.requirements.profile import NotChecked, RequirementProfile, Unmet
@@ -35,6 +37,8 @@ class PackageEvidence:
         self.checked: CheckedServer | None = None
         self.not_started = "it has no program to start"
         self.made_up: list[str] = []  # the variables and arguments that it was given made-up values for
+        self.variables: list[str] = []  # that it was given
+        self.is_graded = False  # the package's own checklist is of this start
         self.unprotected: str | None = None  # why its folders could not be made read-only
         self.opens_if_writable = False  # it did not start from /, and does from an empty folder
         self.checkout_opened = False
@@ -50,6 +54,10 @@ class PackageEvidence:
         if self.package.archive is None:
             raise NotChecked("the package was not built")
         return self.package.archive
+
+    @property
+    def has_opened(self) -> bool:
+        return self.checked is not None and self.checked.identity is not None
 
     def require_install(self) -> None:
         if self.archive and not self.package.is_installed:
@@ -76,7 +84,8 @@ def _failures_of(checked: CheckedServer) -> Iterator[FailedRequest]:
         trials = [each for each in checked.trials if any(type(one) is NotOpened for one in each.evidence)]
         trials = trials or checked.trials
         findings = [each for trial in trials for each in trial.findings if each.level is Level.ERROR]
-        output = stderr_in(trials[0].evidence) if trials else ""
+        records = trials[0].evidence if trials else ()  # it was started again for each era
+        output = stderr_in(takewhile(lambda each: type(each) is not ProcessEnded, records))
         has_exited = all(
             each.exchange.failure is not NoResponseReason.TIMEOUT for each in checked.records(NotOpened)
         )
@@ -95,7 +104,20 @@ def unmet_by(failure: PackagingFailure) -> Unmet:
     return Unmet(failure.message, fix=failure.environment_fix, blame=blame, stderr=last_lines(failure.output))
 
 
-PACKAGE = RequirementProfile[PackageEvidence](Destination.PACKAGE, "The package", "2027-01")
+class _PackageProfile(RequirementProfile[PackageEvidence]):
+    def source_of(self, rule: Rule, evidence: PackageEvidence) -> str | None:
+        if evidence.package.ecosystem is Ecosystem.PYPI and "docs.npmjs.com" in (rule.spec or ""):
+            return _FOR_PYTHON.get(rule.id.removeprefix("package-"), _PYPROJECT)
+        return rule.spec
+
+
+_GUIDES = "https://packaging.python.org/en/latest"
+_PYPROJECT = f"{_GUIDES}/guides/writing-pyproject-toml/"
+_FOR_PYTHON = {
+    **dict.fromkeys(("builds", "files-included", "no-secrets"), f"{_GUIDES}/flow/"),
+    "has-program": "https://docs.astral.sh/uv/guides/tools/",
+}
+PACKAGE = _PackageProfile(Destination.PACKAGE, "The package", "2027-01")
 NPM_MANIFEST = "https://docs.npmjs.com/cli/v11/configuring-npm/package-json"
 NPM_PUBLISH = "https://docs.npmjs.com/cli/v11/commands/npm-publish"
 NPM_SCRIPTS = "https://docs.npmjs.com/cli/v11/using-npm/scripts#life-cycle-scripts"

@@ -2,6 +2,7 @@
 
 import re
 
+from mcprig.core.evidence import Frame
 from mcprig.core.finding import Blame
 from mcprig.core.text import last_lines, one_line, reason_in, some_of
 from mcprig.requirements.package.evidence import PackageEvidence
@@ -15,6 +16,10 @@ _WANTS = re.compile(
 )
 _USAGE = re.compile(
     r"(?im)^\W*usage:|missing (?:required )?(?:argument|option|command)|arguments are required"
+)
+_LACKS_A_SETTING = re.compile(
+    r"(?im)^(?!\s).*(?:\b(?:is|are) (?:required|not set|not configured)|\bmissing required"
+    r"|must be (?:set|provided|specified)|please (?:set|provide|specify))"
 )
 _SETTINGS_FIELD = re.compile(
     r"(?m)validation errors? for \w*(?:Settings|Config)\w*\n(\w+)\n\s+Field required"
@@ -34,6 +39,11 @@ def wanted_variables(output: str) -> list[str]:
     return list(dict.fromkeys(name for line in lines for name in _VARIABLE.findall(line)))
 
 
+def shows_usage(evidence: PackageEvidence) -> bool:
+    stdout = (each.excerpt(200) for each in evidence.started().records(Frame) if each.flaw and not each.sent)
+    return any(map(_USAGE.search, (evidence.failures[0].output, *stdout)))
+
+
 def failed_start(evidence: PackageEvidence) -> Unmets:
     (failure,) = evidence.failures
     checked, output = evidence.started(), failure.output
@@ -41,12 +51,12 @@ def failed_start(evidence: PackageEvidence) -> Unmets:
     said = symptom.message if symptom else "the server did not open"
     unmet = Unmet(said, stderr=last_lines(output), replaces=failure.findings, blame=Blame.ENVIRONMENT)
     reason = one_line(reason_in(output) or "")
-    if wanted := wanted_variables(output):
+    if (wanted := wanted_variables(output)) and set(wanted) & set(evidence.variables):
+        unmet.fix = f"It did not take the value of {some_of(wanted)}. Give a real one with --env."
+    elif wanted:
         unmet.message = f"it does not start without {some_of(wanted)}, which is no fault of the package"
         unmet.fix = f"Give it a value, which may be made up: --env {wanted[0]}=VALUE"
-    elif _USAGE.search(output) or any(
-        _USAGE.search(each.message) for each in checked.findings_of("stdout-clean")
-    ):
+    elif shows_usage(evidence):
         unmet.message = "it shows its usage, and so needs arguments to serve"
         unmet.fix = "Give each with --arg, or choose another program with --bin."
         unmet.replaces = [*failure.findings, *checked.findings_of("stdout-clean")]
@@ -54,7 +64,7 @@ def failed_start(evidence: PackageEvidence) -> Unmets:
         unmet.fix = "Put the runtime that it needs on PATH."
     elif plain_bug(reason, output):
         unmet.blame = None
-    elif re.search(EXTERNAL, reason):
+    elif re.search(EXTERNAL, reason) or _LACKS_A_SETTING.search(last_lines(output, 20) or ""):
         unmet.fix = "Give it the service, key or setting that it lacks, with --env and --arg."
     elif evidence.made_up:
         unmet.fix = (
