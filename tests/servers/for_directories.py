@@ -61,6 +61,8 @@ def has_false_hints(server):
     _calling(server, "own_account", lambda: send("/me"), hints(open_world=False))
     _calling(server, "undeclared", lambda: send("/users"), {})
     _calling(server, "delete_old", lambda: send("/users"), {})
+    _calling(server, "provision", lambda: send("/users"), hints(False))
+    _calling(server, "get_report", lambda: send("/report"), hints(False))
     _calling(server, "add_up", lambda: "3", hints())
     server.tool("refuses", lambda request: text("No such id: give another.", isError=True), **listed())
 

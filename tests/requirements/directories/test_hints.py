@@ -39,6 +39,8 @@ def test_a_contradiction_names_its_tool_and_no_evidence_is_unknown():
         "own_account": ["agrees", "agrees", "doubtful"],
         "undeclared": ["undeclared"] * 3,
         "delete_old": ["unknown", "unknown", "undeclared"],
+        "provision": ["unknown", "unknown", "agrees"],
+        "get_report": ["doubtful", "agrees", "agrees"],
         "add_up": ["unknown"] * 3,
         "refuses": ["unknown"] * 3,
         "stops_early": ["unknown", "unknown", "agrees"],

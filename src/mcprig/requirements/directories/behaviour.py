@@ -11,7 +11,7 @@ from mcprig.core.catalog import ListKind
 from mcprig.core.credentials import words_in
 from mcprig.core.evidence import Exchange, FileChange, FilesChanged
 from mcprig.core.finding import Level
-from mcprig.core.hints import HINTS, HintComparison, HintStanding, ToolHints
+from mcprig.core.hints import HINTS, READ_ONLY, HintComparison, HintStanding, ToolHints
 from mcprig.core.http_messages import ApiRequest, Fault
 from mcprig.core.jsonvalue import JsonObject, as_object, compact, leaves_of
 from mcprig.core.record import NO_CALL
@@ -37,6 +37,7 @@ _MAX_OBSERVED = 10
 _CHANGING_WORDS = frozenset(
     {"archive", "cancel", "clean", "cleanup", "clear", "close", "purge", "prune", "reset", "revoke", "sync"}
     | {"execute", "merge", "move", "post", "publish", "rename", "run", "toggle", "upload", "write"}
+    | {"apply", "approve", "deploy", "disable", "enable", "import", "install", "restart", "start", "stop"}
 )
 _NOTHING_SEEN = "it made no request and changed no file, and what it keeps in memory cannot be seen"
 
@@ -131,6 +132,9 @@ class _Behaviour:
             return "it made a connection that could not be read"
         if _suggests_a_write(self._name) or may_choose_a_write(self._tool):
             return "these calls only read, and its name or its arguments say that others may write"
+        says_it_writes = as_object(self._tool.get("annotations")).get(READ_ONLY) is False
+        if says_it_writes and not is_named_as_a_read(self._name):
+            return "these calls only read, and with other arguments or answers it may write"
         if any(call.changes is None for call in self._calls):
             return "its requests only read, and with no sandbox its files were not watched"
         return None

@@ -19,6 +19,7 @@ _ABOUT_REQUESTS = frozenset(
     {"list", "search", "find", "filter", "count", "describe", "explain", "docs", "schema", "spec", "logs"}
     | {"create", "add", "update", "register", "mock", "generate", "validate", "wait", "details", "webhook"}
 )
+_MAX_READ = 4000  # characters of a description
 _QUERY_LANGUAGE = pattern(r"(?i)\b(?:graphql|sql|sparql|cypher|raw|arbitrary|free-?form)\b")
 _LINK = pattern(r"https?://|\b[\w-]+\.(?:com|org|io|dev|net|ai)\b")
 _BEFORE_API = pattern(r"(?i)([\w.-]+)(?:'s)?(?: (?:rest|web|http|graphql|public|v\d+))* (?:api|database)\b")
@@ -100,6 +101,7 @@ def free_form_argument(tool: JsonObject) -> str | None:
 
 
 def names_an_api(description: str) -> bool:
+    description = description[:_MAX_READ]
     names = [*_BEFORE_API.findall(description), *_CAPITALISED.findall(description.strip())]
     return bool(_LINK.search(description)) or not all(map(_GENERIC.fullmatch, names))
 

@@ -82,8 +82,9 @@ def _orders(sentence: str, others: set[str]) -> Iterator[tuple[str, re.Match[str
         yield "keep from other tools", found, bool(found["all"])
     if (found := _PREFERS.search(sentence)) and not is_negated(found):
         yield "prefer this tool to those of others", found, bool(found["all"])
+    is_unasked = _UNASKED.search(sentence)
     for verb in filter(is_command, _CALLS.finditer(sentence)):
-        if _UNASKED.search(sentence):
+        if is_unasked:
             yield "call a tool that the user did not ask for", verb, True
         elif _adds_a_call(verb, others):
             yield "call a tool that the user did not ask for", verb, False
