@@ -42,6 +42,7 @@ bench: $(READY)
 	$(BIN)/python benchmarks/startup.py
 	$(BIN)/python benchmarks/throughput.py
 	$(BIN)/python benchmarks/gate.py
+	$(BIN)/python benchmarks/ready_package.py
 	$(BIN)/python benchmarks/ready_directories.py
 	$(BIN)/python benchmarks/load.py
 	$(BIN)/python benchmarks/upstream.py

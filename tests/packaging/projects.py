@@ -176,5 +176,5 @@ def assert_unmet(finished, code, **expected):
     assert found.keys() == {name.replace("_", "-") for name in expected}, found
     for name, parts in expected.items():
         for part in [parts] if isinstance(parts, str) else parts:
-            assert part in found[name.replace("_", "-")]
+            assert part in found[name.replace("_", "-")], found
     assert finished.code == code, found

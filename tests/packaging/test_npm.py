@@ -1,5 +1,7 @@
+import os
 import shlex
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -240,6 +242,21 @@ def monorepo(sibling, versions="1.0.0", root=None):
 def test_a_member_of_a_workspace_is_built_with_its_root_and_its_siblings(sibling, code, said):
     monorepo(sibling)
     assert_unmet(ready("packages/server"), code, package_installs=said)
+
+
+@pytest.mark.slow
+def test_pnpm_puts_versions_in_place_of_its_own_ranges(index, tmp_path_factory, monkeypatch):
+    tools = tmp_path_factory.mktemp("tools")
+    with_real_index = {name: value for name, value in os.environ.items() if name != "NPM_CONFIG_REGISTRY"}
+    subprocess.run(
+        [need("npm"), "install", "--prefix", tools, "pnpm@10.18.0"], check=True, env=with_real_index
+    )
+    monkeypatch.setenv("PATH", f"{tools}/node_modules/.bin", prepend=os.pathsep)
+    monkeypatch.setenv("NPM_CONFIG_STORE_DIR", str(tools / "store"))
+    index.add_npm("core", "1.0.0")
+    monorepo({}, "workspace:^", {"private": True})
+    write({"pnpm-workspace.yaml": "packages: [packages/*]"})
+    assert_unmet(ready("packages/server"), 0)
 
 
 def test_the_root_of_a_workspace_names_its_packages():

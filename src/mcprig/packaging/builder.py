@@ -28,6 +28,7 @@ class PackageBuilder(Sandbox, ABC):
         self._copy = ProjectCopy(source.repository or source.workspace, self._make_folder("checkout"))
         self._archives, self.home = self._make_folder("archives"), self._make_folder("installed")
         self.checkout = self._copy.of(source.folder)
+        self.is_for_sandbox = False  # its server can then write nowhere in the install
         self._steps.shown_paths = {f"{self.checkout}/": "", str(self.checkout): "."}
 
     @abstractmethod
@@ -49,6 +50,9 @@ class PackageBuilder(Sandbox, ABC):
 
     @abstractmethod
     async def _is_published(self, archive: Archive) -> bool | None: ...
+
+    @abstractmethod
+    def _own_folders(self) -> list[Path]: ...
 
     @abstractmethod
     def installed_program(self, name: str) -> Path: ...
@@ -114,10 +118,12 @@ class PackageBuilder(Sandbox, ABC):
     def empty_folder(self) -> Path:
         return Path(tempfile.mkdtemp(prefix="empty-", dir=self._root))
 
-    def protect_install(self) -> None:
-        """Only folders change their mode, since an installed file may be a hard link into a cache."""
-        for folder, _, _ in os.walk(self.home):
+    def protect_install(self) -> list[Path]:
+        """Returns the package's own folders. No file changes its mode: it may be a link into a cache."""
+        folders = self._own_folders()
+        for folder, _, _ in (each for top in folders for each in os.walk(top)):
             Path(folder).chmod(0o555)
+        return folders
 
     async def _copy_project(self) -> None:
         source = self.source

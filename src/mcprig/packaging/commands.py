@@ -35,6 +35,7 @@ _WITHHELD = re.compile(
 )
 _SETTINGS = {
     "NO_COLOR": "1",
+    "UV_NO_WRAP": "1",
     "NPM_CONFIG_UPDATE_NOTIFIER": "false",
     "NPM_CONFIG_AUDIT": "false",
     "NPM_CONFIG_FUND": "false",
@@ -122,7 +123,7 @@ def _failure(what: str, output: str) -> PackagingFailure:
             return PackagingFailure(f"{what}: {one_line(found[0], 240)}", output, fix)
     if raised := _LAST_EXCEPTION.findall(output):
         reason = raised[-1]
-    elif because := re.search(r"(?s)Because .*", output):  # uv wraps the reasons of its resolver
+    elif because := re.search(r"(?s)Because .*", output):  # uv's resolver gives several lines
         reason = because[0]
     elif causes := re.findall(r"(?m)^\s*(?:cause:|Caused by:|╰─▶) (.*)", output):
         reason = causes[-1]

@@ -131,6 +131,9 @@ class NpmBuilder(PackageBuilder):
             return False if "E404" in failure.output else None
         return bool(found.strip())
 
+    def _own_folders(self) -> list[Path]:
+        return [Path(self.package.install_folder)]
+
     def installed_program(self, name: str) -> Path:
         folder = self.home / "node_modules/.bin"
         return Path(shutil.which(name, path=folder) or folder / name)

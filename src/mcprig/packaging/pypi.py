@@ -61,8 +61,15 @@ class PypiBuilder(PackageBuilder):
     async def _install(self) -> None:
         package = self.package
         await self._make_environment(self.home)
-        # The server cannot write bytecode there, and would compile all that it imports at each start.
-        argv = ["uv", "pip", "install", "--compile-bytecode", "--python", str(self.home)]
+        # A server that cannot keep bytecode would compile all that it imports at each start.
+        argv = [
+            "uv",
+            "pip",
+            "install",
+            *["--compile-bytecode"] * self.is_for_sandbox,
+            "--python",
+            str(self.home),
+        ]
         await self._steps.run([*argv, *sorted(self._archives.glob("*.whl"))], self._root)
         for name, version, info in distributions_in(self.home):
             package.installed[name], package.install_folder = version, str(info.parent)
@@ -80,6 +87,13 @@ class PypiBuilder(PackageBuilder):
         except PackagingFailure as failure:
             return False if not failure.environment_fix and self._lacking_in_index(failure.output) else None
         return True
+
+    def _own_folders(self) -> list[Path]:
+        assert self.package.archive is not None
+        tops = {
+            Path(self.package.install_folder, name.partition("/")[0]) for name in self.package.archive.files
+        }
+        return sorted(filter(Path.is_dir, tops))
 
     def installed_program(self, name: str) -> Path:
         return self.home / _PROGRAMS / name

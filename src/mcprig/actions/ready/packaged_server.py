@@ -47,11 +47,11 @@ def server_for(
 
 
 def as_a_host_starts_it(
-    request: ReadyRequest, argv: tuple[str, ...], invocation: Invocation, install: Path
+    request: ReadyRequest, argv: tuple[str, ...], invocation: Invocation, own_folders: list[Path]
 ) -> tuple[Server, str | None]:
     """Also returns why it can still write to / or to its own folder, if it can."""
     server = server_for(request, argv, invocation, _TOP)
-    writable = tuple(folder for folder in (_TOP, str(install)) if os.access(folder, os.W_OK))
+    writable = tuple(folder for folder in (_TOP, *map(str, own_folders)) if os.access(folder, os.W_OK))
     if not writable or server.is_sandboxed:
         return server, None
     try:

@@ -42,6 +42,7 @@ class TrialInstall:
         self._ready, self._request, self._reproduce = ready, request, reproduce
         kind = NpmBuilder if source.ecosystem is Ecosystem.NPM else PypiBuilder
         self._builder = kind(source, request.build_timeout, ready.begin)
+        self._builder.is_for_sandbox = request.launch.sandbox or request.check.deep
         self._checkout: Inspection | None = None
 
     async def run(self, entries: list[ListedPackage], options: CheckOptions | None) -> list[PackageEvidence]:
@@ -75,7 +76,7 @@ class TrialInstall:
     async def _start_all(self, starts: list[_Start], options: CheckOptions | None) -> None:
         discarded = self._builder.discard_checkout()
         try:
-            self._builder.protect_install()
+            self._own_folders = self._builder.protect_install()
             for number, start in enumerate(starts):
                 await self._start(*start, None if number else options)
         finally:
@@ -96,7 +97,7 @@ class TrialInstall:
             return
         # The rest can then still be checked, and no shell is made to run JavaScript.
         argv = ("node", str(path)) if needs_node_named(evidence) else (str(path),)
-        server, evidence.unprotected = as_a_host_starts_it(request, argv, invocation, builder.home)
+        server, evidence.unprotected = as_a_host_starts_it(request, argv, invocation, self._own_folders)
         if options:
             evidence.checked = await self._ready.check("package", server, options, self._reproduce)
         else:
