@@ -60,6 +60,7 @@ COMPARISONS = {
 }
 TOP = {
     "error": (False, True),
+    "task": (False, "completed"),
     "text": ("green tea", ""),
     "data": ({"n": 5}, {"n": 5, "none": False}),
     "exact": (DATA, {"n": 5}),

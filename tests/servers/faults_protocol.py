@@ -6,7 +6,7 @@ import time
 from tests.servers.catalog import object_of
 from tests.servers.features import QUESTIONS
 from tests.servers.sound import PREFIX, SILENCE, Refusal, crash, text
-from tests.servers.variants import before, fault, on_error, on_result, refusing, variant, write
+from tests.servers.variants import before, fault, on_error, on_result, refusing, write
 
 QUICK = ("--timeout", "2")
 WITH_KEY = ("--env", "API_KEY=sk-live-4f9a/Zq+71")
@@ -458,34 +458,6 @@ def too_many_completions(server):
 @fault("stdout-clean", "warning", "Goodbye")
 def says_goodbye_on_stdout(server):
     server.on_eof = lambda: write(b"Goodbye\n")
-
-
-@variant
-def runs_a_task(server):
-    task = {"taskId": "t", "status": "working", "createdAt": "2026", "lastUpdatedAt": "2026", "ttl": None}
-
-    def start(request):
-        if "task" not in request.params:
-            raise Refusal(-32601, "only as a task")
-        server.progress_token = request.meta.get("progressToken")
-        return {"task": task}
-
-    def finish(request):
-        assert request.params["taskId"] == "t"
-        if server.progress_token:
-            request.notify("notifications/progress", progressToken=server.progress_token, progress=1)
-        return text('{"pages": 3}', structuredContent={"pages": 3})
-
-    output = object_of(pages={"type": "integer"})
-    server.tool("report", start, execution={"taskSupport": "required"}, outputSchema=output)
-    server.capabilities["tasks"] = {"requests": {"tools": {"call": {}}}}
-    server.handlers["tasks/result"] = finish
-
-
-@fault("structured-content-conforms", "error", "$.pages", subject="report")
-def breaks_its_schema_in_a_task(server):
-    runs_a_task(server)
-    server.tools[-1]["outputSchema"] = object_of(pages={"type": "string"})
 
 
 @fault("client-capabilities-respected", "error", "elicitation/create", subject="ask")

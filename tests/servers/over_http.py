@@ -10,7 +10,15 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from tests.servers.sound import LEGACY, MODERN, PREFIX, Session
 
-STATUS_OF = {-32700: 400, -32600: 400, -32020: 400, -32022: 400}
+STATUS_OF = {-32700: 400, -32600: 400, -32020: 400, -32021: 400, -32022: 400}
+
+
+def decoded(header):
+    if not (header and header.startswith("=?base64?")):
+        return header
+    with suppress(ValueError):
+        return base64.b64decode(header[9:-2], validate=True).decode()
+    return header
 
 
 class Exchange(BaseHTTPRequestHandler):
@@ -86,12 +94,12 @@ class Exchange(BaseHTTPRequestHandler):
     def modern(self):
         params = self.message.get("params")
         if self.method and isinstance(params, dict):
-            name = self.headers.get("Mcp-Name")
-            if name and name.startswith("=?base64?"):
-                name = base64.b64decode(name[9:-2]).decode()
+            name = decoded(self.headers.get("Mcp-Name"))
             version = params.get("_meta", {}).get(PREFIX + "protocolVersion", MODERN)
             given = (self.headers.get("Mcp-Method"), name, self.headers.get("MCP-Protocol-Version"))
-            if given != (self.method, params.get("name", params.get("uri")), version):
+            is_routed = self.method in ("tasks/get", "tasks/update", "tasks/cancel")
+            named = params.get("taskId") if is_routed else params.get("name", params.get("uri"))
+            if given != (self.method, named, version) or not self.mcp.mirrors(self):
                 return self.refuse(400, -32020)
         self.answer(self.server.stateless, STATUS_OF | {-32601: 404, -32602: 400})
         if self.method == "subscriptions/listen" and self.is_streaming:

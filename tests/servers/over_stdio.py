@@ -17,7 +17,9 @@ def main():
     server.on_start()
     for line in sys.stdin.buffer:
         server.on_line(line)
-        if b'"tools/call"' in line:  # a tool may wait, or ask the client something
+        if (
+            b'"tools/call"' in line or b'"tasks/result"' in line
+        ):  # a tool may wait, or ask the client something
             threading.Thread(target=server.receive, args=(line, session, session.send), daemon=True).start()
         elif line.strip():
             server.receive(line, session, session.send)

@@ -52,6 +52,10 @@ class Request:
         self.session, self.send = session, send
         self.is_modern = False
 
+    @property
+    def capabilities(self):
+        return self.meta[PREFIX + "clientCapabilities"] if self.is_modern else self.session.capabilities
+
     def notify(self, method, **params):
         self.send({"jsonrpc": "2.0", "method": method, "params": params})
 
@@ -60,7 +64,8 @@ class Request:
         if self.is_modern:
             if method not in self.params.get("inputResponses", {}):
                 raise NeedsInput({method: {"method": method, "params": params}})
-            assert self.params["requestState"] == "state"
+            if self.params["requestState"] != "state":
+                raise Refusal(-32602, "the state was changed")
             return self.params["inputResponses"][method]
         self.send(
             {"jsonrpc": "2.0", "id": self.id, "method": method, "params": params}
@@ -113,6 +118,7 @@ class Server:
         self.on_line = lambda line: None
         self.on_start = self.on_eof = lambda: None
         self.on_http = lambda exchange: False  # True if it has answered
+        self.mirrors = lambda exchange: True  # whether its Mcp-Param headers are right
         self.encode = lambda message: json.dumps(message).encode()
 
     def tool(self, name, run, **fields):

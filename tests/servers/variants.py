@@ -28,6 +28,9 @@ _MODULES = (
     "faults_resources",
     "faults_tokens",
     "for_directories",
+    "faults_tasks",
+    "faults_elicitation",
+    "faults_headers",
 )
 _stdout = threading.Lock()
 

@@ -7,7 +7,7 @@ import { at, type Finding, NoVerdict, unknownOption } from "../errors.js";
 import type { Json, JsonObject } from "../json.js";
 import { disposer, failUnlessCleared, mustBeAwaited, runningTest } from "../running-test.js";
 import type { Prompt, Resource, ResourceTemplate, ServerInfo, Tool } from "./catalog.js";
-import type { ConnectOptions, Reply, RequestOptions } from "./options.js";
+import type { CallOptions, ConnectOptions, Reply, RequestOptions } from "./options.js";
 import {
   type Notification,
   type PromptResult,
@@ -66,12 +66,13 @@ export class Client {
   readonly info: ServerInfo;
 
   /** Calls a listed tool. An error of the tool's is a result too, with `isError`. */
-  call<Data = Json>(tool: string, args: object = {}, options?: RequestOptions): Promise<ToolResult<Data>> {
+  call<Data = Json>(tool: string, args: object = {}, options?: CallOptions): Promise<ToolResult<Data>> {
+    const { task, ...others } = options ?? {};
     return this.#request(
       `tools/call ${tool}`,
       "call",
-      { name: tool, arguments: args },
-      options,
+      { name: tool, arguments: args, task },
+      others,
       toolResultFrom,
     );
   }

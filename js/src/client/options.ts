@@ -60,6 +60,13 @@ export interface ConnectOptions extends ServerOptions {
   sampling?: Answer<string | JsonObject>;
   /** The form's values, "decline" or "cancel". */
   elicitation?: Answer<"accept" | "decline" | "cancel" | JsonObject>;
+  /** The modes to declare. The default is both. */
+  elicitationModes?: readonly ("form" | "url")[];
+}
+
+export interface CallOptions extends RequestOptions {
+  /** Ask for a task, and follow it to its end. With "cancel", it is cancelled as soon as it has started. */
+  task?: boolean | "cancel";
 }
 
 export interface RequestOptions {

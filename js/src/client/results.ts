@@ -53,6 +53,8 @@ export interface Result<Data = Json> {
 export interface ToolResult<Data = Json> extends Result<Data> {
   readonly content: ContentBlock[];
   readonly structuredContent?: Json;
+  /** How its task ended, if it ran as one. */
+  readonly taskStatus?: "completed" | "failed" | "cancelled";
 }
 
 export interface ResourceResult<Data = Json> extends Result<Data> {
@@ -87,7 +89,7 @@ export function resultFrom<Extra extends JsonObject>(engine: Engine, sent: JsonO
 
 export function toolResultFrom(engine: Engine, sent: JsonObject): ToolResult {
   const { content = [], structuredContent } = sent.raw ?? {};
-  return resultFrom(engine, sent, { content, structuredContent });
+  return resultFrom(engine, sent, { content, structuredContent, taskStatus: sent.taskStatus });
 }
 
 export function resourceResultFrom(engine: Engine, sent: JsonObject): ResourceResult {

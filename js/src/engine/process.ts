@@ -3,7 +3,7 @@ import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { EngineError } from "../errors.js";
 import type { Program } from "./program.js";
 
-const BRIDGE_VERSION = 2;
+const BRIDGE_VERSION = 3;
 const VERSION: string = require("../../package.json").version.replace("-dev.", ".dev");
 const START_TIMEOUT = 120_000; // uvx may have to download it
 const STDERR_KEPT = 3000;

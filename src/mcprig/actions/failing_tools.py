@@ -47,7 +47,12 @@ class FailingTools:
         for record in trial.evidence:
             if not isinstance(record, Exchange) or record.method != "tools/call":
                 continue
-            if record.intent is not None or not record.subject or record.call in under_a_fault:
+            if (
+                record.intent is not None
+                or not record.subject
+                or record.call in under_a_fault
+                or (record.goes_on and not record.succeeded)
+            ):
                 continue
             if record.params.get("arguments"):
                 self._given_values.add(record.subject)

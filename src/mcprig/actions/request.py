@@ -48,7 +48,9 @@ async def request(
         last = rounds[-1]
         reply.arguments = redact(last.params.get("arguments"))
         reply.result, reply.error = redact(last.result), redact(last.error)
-        reply.duration_ms = round(sum(exchange.duration for exchange in rounds) * 1000, 3)
+        reply.duration_ms = round(
+            sum(exchange.duration for exchange in rounds if not exchange.is_followed) * 1000, 3
+        )
         reply.notes = redact(list(_unlisted_arguments(last, outcome)))
         if (decision := decide_request(Decision(reply.verdict), last)).reason:
             reply.verdict = decision.verdict

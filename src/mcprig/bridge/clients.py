@@ -1,7 +1,7 @@
 """The methods of a connection to a server."""
 
 from collections.abc import Awaitable
-from typing import Any
+from typing import Any, Literal
 
 from mcprig.bridge.options import in_seconds, options_from, target_from
 from mcprig.bridge.results import request_document, result_document
@@ -37,10 +37,15 @@ async def close(scope: FileScope, client: int) -> None:
 
 
 async def call(
-    scope: FileScope, client: int, name: str, arguments: JsonObject, timeout: Any = None
+    scope: FileScope,
+    client: int,
+    name: str,
+    arguments: JsonObject,
+    timeout: Any = None,
+    task: bool | Literal["cancel"] = False,
 ) -> JsonObject:
     core = scope.find(client, ClientCore)
-    return await _answered(scope, core, core.call(name, arguments, {}, _seconds(scope, timeout)))
+    return await _answered(scope, core, core.call(name, arguments, {}, _seconds(scope, timeout), task))
 
 
 async def read(scope: FileScope, client: int, uri: str, timeout: Any = None) -> JsonObject:

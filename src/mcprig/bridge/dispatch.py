@@ -17,7 +17,7 @@ from mcprig.core.jsonvalue import JsonObject, compact, load_json
 from mcprig.core.protocol import ErrorCode
 from mcprig.core.version import VERSION
 
-BRIDGE_VERSION = 2  # it changes with any method's params or result
+BRIDGE_VERSION = 3  # it changes with any method's params or result
 
 
 class Surroundings(Struct):

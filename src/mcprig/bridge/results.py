@@ -39,6 +39,8 @@ def result_document(scope: FileScope, result: Result, stderr: str = "") -> JsonO
     }
     if result.error is None and (data := observed.data) is not UNSET:
         document["data"] = data
+    if observed.task_status:
+        document["taskStatus"] = observed.task_status
     if observed.requests is not None:
         document["requests"] = list(map(request_document, result.requests))
     if isinstance(result, ResourceResult):

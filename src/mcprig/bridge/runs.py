@@ -29,7 +29,7 @@ from mcprig.testing.targets import ConnectOptions, require_known, revision_for, 
 
 METHODS = ("specs", "check")
 _FOR_A_SPECS_SERVER = ("protocol", "timeout", "startupTimeout", "maxMessageMb", "strict", "ignore")
-_ONLY_FOR_A_CLIENT = ("roots", "sampling", "elicitation", "upstream")
+_ONLY_FOR_A_CLIENT = ("roots", "sampling", "elicitation", "elicitation_modes", "upstream")
 
 
 class _SharedOptions(Struct, kw_only=True, rename="camel"):

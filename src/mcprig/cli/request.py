@@ -17,8 +17,10 @@ from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.plan import RequestCase
 from mcprig.core.protocol import LOG_LEVELS
 from mcprig.core.target import is_url
+from mcprig.core.tasks import TaskMode
 
 _ARGS = option("--args", "JSON", "The arguments, as a JSON object. KEY=VALUE words are laid over it.")
+_TASK = option("--task", None, "Ask for a task, and follow it to its result.")
 _FAULT = option(
     "--fault",
     "NAME",
@@ -50,7 +52,7 @@ def _request_command(metavar: str, *own: OptionSpec) -> Callable[[F], click.Comm
     return decorate
 
 
-@_request_command("TOOL [KEY=VALUE]...", _ARGS, _FAULT, _FAULT_AFTER)
+@_request_command("TOOL [KEY=VALUE]...", _ARGS, _TASK, _FAULT, _FAULT_AFTER)
 def call(subject: str, words: tuple[str, ...], **flags: Any) -> int:
     """Call one tool, and print its result.
 
@@ -97,7 +99,8 @@ def _request(method: str, subject: str, words: tuple[str, ...], flags: Flags) ->
     pairs = [word for word in words if "args" in flags and "=" in word[1:] and not is_url(word)]
     server = server_from(flags, tuple(word for word in words if word not in pairs))
     arguments = json_object_in(flags["args"], "--args") if flags.get("args") is not None else {}
-    case = RequestCase(method, subject, arguments, dict(pair.split("=", 1) for pair in pairs))
+    task = TaskMode.RUN if flags.get("task") else None
+    case = RequestCase(method, subject, arguments, dict(pair.split("=", 1) for pair in pairs), task)
     work = partial(
         request, server, case, settings_from_flags(flags), script=_script(flags), log_level=flags["log_level"]
     )

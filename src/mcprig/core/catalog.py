@@ -9,6 +9,7 @@ from mcprig.core.errors import did_you_mean
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text, objects_in
 from mcprig.core.protocol import TASKS_REVISION, Era, era_of
 from mcprig.core.target import TransportKind
+from mcprig.core.tasks import has_extension
 from mcprig.core.text import some_of
 
 
@@ -63,9 +64,26 @@ class Identity(Struct, kw_only=True):
 
     @property
     def runs_tasks(self) -> bool:
-        """Whether a tool can be called as a task, in the one revision whose core has tasks."""
+        """Whether a tool can be called as a task."""
+        if self.era is Era.MODERN:
+            return has_extension(self.capabilities)
         requests = as_object(as_object(self.capabilities.get("tasks")).get("requests"))
         return self.protocol == TASKS_REVISION and "call" in as_object(requests.get("tools"))
+
+    @property
+    def cancels_tasks(self) -> bool:
+        return self.runs_tasks and (self.era is Era.MODERN or self._declares_for_tasks("cancel"))
+
+    @property
+    def lists_tasks(self) -> bool:
+        return self.runs_tasks and self.era is Era.LEGACY and self._declares_for_tasks("list")
+
+    def _declares_for_tasks(self, operation: str) -> bool:
+        return as_object(self.capabilities.get("tasks")).get(operation) not in (None, False)
+
+    def may_run_as_task(self, tool: JsonObject) -> bool:
+        """With the extension a tool does not say so: the server decides at each call."""
+        return self.runs_tasks and (self.era is Era.MODERN or task_support(tool) in ("optional", "required"))
 
 
 class CoverageData(Struct):
@@ -107,8 +125,12 @@ def is_read_only(tool: JsonObject) -> bool:
     return hints.get("readOnlyHint") is True
 
 
+def task_support(tool: JsonObject) -> object:
+    return as_object(tool.get("execution")).get("taskSupport") or "forbidden"
+
+
 def is_task_only(tool: JsonObject) -> bool:
-    return as_object(tool.get("execution")).get("taskSupport") == "required"
+    return task_support(tool) == "required"
 
 
 def required_arguments(prompt: JsonObject) -> list[str]:

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from mcprig.core.catalog import CoverageData, Identity, ListKind
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text
-from mcprig.core.protocol import EVENT_STREAM, SUBJECT_PARAM
+from mcprig.core.protocol import EVENT_STREAM, SUBJECT_PARAM, ErrorCode
 from mcprig.core.record import (
     PROCESS,
     RECEIVED,
@@ -20,6 +20,7 @@ from mcprig.core.record import (
     UntracedRecord,
 )
 from mcprig.core.target import TransportKind
+from mcprig.core.tasks import declares_extension, has_extension
 from mcprig.core.text import clip, quote, without_colour
 
 
@@ -72,6 +73,17 @@ class Intent(StrEnum):
     ALONE = auto()  # such a call by itself, to hold the overlapping ones against
     INTERRUPTED = auto()  # a call that is cancelled or hung up on while it runs
     RESUME_STREAM = auto()
+    TASK_STEP = auto()  # what a host sends about a task that it has started
+    EARLY_POLL = auto()  # tasks/get before the poll interval is over, which a server may refuse
+    TASK_ABANDONED = auto()  # cancels a task that nobody waits for any more
+    UNKNOWN_TASK = auto()
+    UNDECLARED_TASKS = auto()  # a request about a task, without the extension
+    REMOVED_TASK_METHOD = auto()
+    AGAINST_TASK_SUPPORT = auto()  # a call with a task where none is allowed, or the reverse
+    OTHERS_TASK = auto()
+    CHANGED_STATE = auto()  # a retry with another requestState than the server gave
+    PARAM_HEADER = auto()  # Mcp-Param headers that are right, in a form that is rare
+    PARAM_MISMATCH = auto()
 
 
 # Input that no real host sends: the protocol forbids it, or it is a batch or a padded line.
@@ -89,6 +101,7 @@ MALFORMED = frozenset(
         Intent.HEADER_MISMATCH,
         Intent.VERSION_MISMATCH,
         Intent.NO_SESSION,
+        Intent.PARAM_MISMATCH,
     }
 )
 _HAS_NO_SUBJECT = frozenset({Intent.UNKNOWN_NAME, Intent.ENCODED_NAME, Intent.HEADER_MISMATCH})
@@ -125,6 +138,7 @@ class NoResponseReason(StrEnum):
     UNREACHABLE = auto()
     HTTP_STATUS = auto()
     CUT = auto()
+    STILL_WORKING = auto()  # the time ran out on a task that the server was still reporting on
 
 
 class Connected(UntracedRecord):
@@ -227,20 +241,56 @@ class Exchange(UntracedRecord, gc=False):
     intent: Intent | None = None
     started_a_task: bool = False  # the result is a task, in place of the tool's own
     succeeded: bool = False
+    # A call whose task is followed is recorded twice: with its first answer, and whole.
+    is_followed: bool = False  # this is the first
+    task: JsonObject | None = None  # this is the whole, and here is the task's last known state
 
     def __post_init__(self) -> None:
         self.intent = self.request.intent
         if self.method in SUBJECT_PARAM and self.intent not in _HAS_NO_SUBJECT:
             self.subject = as_text(self.params.get(SUBJECT_PARAM[self.method])) or None
 
-    def answer_with(self, response: Frame) -> None:
+    def answer_with(self, response: Frame, outcome: JsonObject | None = None) -> None:
+        """`outcome` has the `result` or the `error`, where the frame holds them inside a task."""
         self.response = response
-        result, error = response.message.get("result"), response.message.get("error")
+        outcome = outcome or response.message
+        result, error = outcome.get("result"), outcome.get("error")
         if isinstance(result, dict):
             self.result = result
-            self.started_a_task = "task" in result and "task" in self.params
+            if "task" in result or result.get("resultType") == "task":
+                self.started_a_task = self.task is None and self._is_a_task(result)
             self.succeeded = result.get("isError") is not True and not self.started_a_task
         self.error = error if error is None or isinstance(error, dict) else {"message": error}
+
+    def _is_a_task(self, result: JsonObject) -> bool:
+        """A result may have a member of its own called `task`."""
+        if "task" in self.params or result.get("resultType") == "task":
+            return True
+        return (
+            self.method == "tools/call" and "content" not in result and "taskId" in as_object(result["task"])
+        )
+
+    @property
+    def task_status(self) -> str | None:
+        return None if self.task is None else as_text(self.task.get("status"))
+
+    @property
+    def missing_capabilities(self) -> JsonObject:
+        """Those that error -32021 asks of the client."""
+        data = as_object((self.error or {}).get("data")) if self.code == ErrorCode.MISSING_CAPABILITY else {}
+        return as_object(data.get("requiredCapabilities"))
+
+    @property
+    def requires_a_task(self) -> bool:
+        """Whether it was refused for want of the tasks extension."""
+        return has_extension(self.missing_capabilities) and not declares_extension(self.params)
+
+    @property
+    def goes_on(self) -> bool:
+        """Whether the call has a later exchange: after a round of input, or as a task."""
+        if self.result is None:
+            return self.requires_a_task
+        return self.is_followed or self.result.get("resultType") == "input_required"
 
     def is_answered_by(self, frame: Frame) -> bool:
         """Whether a frame is a response with this request's id, wherever it came."""
@@ -278,10 +328,14 @@ class Exchange(UntracedRecord, gc=False):
     def outcome(self) -> str:
         """What came back, in words that follow "got"."""
         status = f"HTTP {self.http.status}" if self.http else ""
+        if self.task_status == "cancelled" and self.response:
+            return "a task that was cancelled"
         if (error := self.error) is not None:
             text = f"error {quote(error.get('code'))} {quote(error.get('message'), 200)}"
             return f"{status} with {text}" if self.http and not self.http.ok else text
         if self.response:
+            if self.started_a_task:
+                return "a task"
             return "an isError result" if (self.result or {}).get("isError") is True else "a normal result"
         if self.failure in (None, NoResponseReason.HTTP_STATUS) and status:
             return status
@@ -452,6 +506,14 @@ class SampleRequest(UntracedRecord):
 
     exchange: Exchange
     has_made_up_values: bool
+
+
+class TaskShown(UntracedRecord):
+    """A task was given to another client than the one that had started it."""
+
+    exchange: Exchange
+    client: str  # in words
+    has_other_credentials: bool
 
 
 class FuzzCallCount(UntracedRecord):

@@ -16,6 +16,7 @@ from mcprig.core.policy import ALL_TOOLS, ToolPolicy
 from mcprig.core.protocol import Era
 from mcprig.core.settings import RunSettings
 from mcprig.core.steps import Service, Step
+from mcprig.core.tasks import TaskMode
 from mcprig.core.upstream import SpecUpstream, UpstreamEntry
 
 DEFAULT_SERVER = "default"
@@ -45,6 +46,7 @@ class RequestCase(Struct, frozen=True, tag="request"):
     subject: str
     arguments: JsonObject = {}
     words: dict[str, str] = {}  # arguments given as text, which the tool's schema gives a type
+    task: TaskMode | None = None
 
 
 class FuzzCase(Struct, frozen=True, tag="fuzz"):

@@ -11,6 +11,7 @@ from mcprig.core.catalog import ListKind
 from mcprig.core.jsonvalue import JsonObject, as_object, as_words
 from mcprig.core.syntax import StrictStruct, Word
 from mcprig.core.target import Readiness
+from mcprig.core.tasks import TaskMode
 
 AS_DIGITS = "as digits"
 _DIGITS = Meta(extra={AS_DIGITS: True})  # the number stands for its digits, as they were typed
@@ -165,6 +166,7 @@ class Expect(StrictStruct):
     """With no `error`, the step must succeed."""
 
     error: bool | ErrorMatch = False
+    task: bool | Literal["completed", "failed", "cancelled"] | UnsetType = UNSET
     text: Text | TextMatch | UnsetType = UNSET
     data: Any = UNSET
     exact: Any = UNSET
@@ -287,6 +289,7 @@ class Step(StrictStruct):
     host: Profile | None = None
     arguments: JsonObject | str | None = field(default=None, name="with")
     unlisted: bool = False
+    task: bool | Literal["cancel"] = False
     server: Word | None = None
     timeout: Seconds | None = None
     expect: Expect | UnsetType = UNSET
@@ -317,7 +320,7 @@ class Step(StrictStruct):
 GESTURES = ("click", "fill", "select", "press", "hover")
 ACTIONS = Step.__struct_fields__[: Step.__struct_fields__.index("viewport")]  # the kinds of step
 ACTION_KEYS = Step.__struct_encode_fields__[: len(ACTIONS)]
-STEP_KEYS = (*ACTION_KEYS, "viewport", "host", "with", "expect", "save")
+STEP_KEYS = (*ACTION_KEYS, "viewport", "host", "with", "task", "expect", "save")
 
 
 class WorkbenchStep(Step):
@@ -350,6 +353,10 @@ def words_of(line: CommandLine) -> tuple[str, ...]:
     if isinstance(line, list):
         return tuple(map(as_words, line))
     return tuple(shlex.split(line.replace("\\", "\\\\") if sys.platform == "win32" else line))
+
+
+def task_mode_of(step: Step) -> TaskMode:
+    return TaskMode.CANCEL if step.task == "cancel" else TaskMode.RUN
 
 
 def request_of(step: Step) -> tuple[str, JsonObject | None]:

@@ -78,8 +78,6 @@ def _tool_drafts(name: str, tool: JsonObject, policy: ToolPolicy) -> Iterator[Dr
     )
     if refusal := policy.refusal(tool):
         draft.skip = f"{refusal}: check what it changes, then take this line out"
-    elif as_object(tool.get("execution")).get("taskSupport") == "required":
-        draft.skip = "it runs only as a task"
     elif example is None or schema.source.get("type") != "object":
         draft.skip = f"{TODO}: no valid arguments could be made from its inputSchema"
     elif guessed := [

@@ -148,7 +148,7 @@ class LiveSession:
         exchanges = (
             each for each in operation.records[self] if type(each) is Exchange and each.method == "tools/call"
         )
-        return [each for each in exchanges if (each.result or {}).get("resultType") != "input_required"]
+        return [each for each in exchanges if not each.goes_on]
 
     def stderr_so_far(self) -> str:
         """With what it has written during a request that has no answer yet."""

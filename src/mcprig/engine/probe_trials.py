@@ -10,7 +10,8 @@ from mcprig.core.plan import FuzzCase, PlannedCase, ProbeCase, RequestCase
 from mcprig.core.protocol import SUBJECT_PARAM, VERBS
 from mcprig.core.target import TransportKind
 from mcprig.core.upstream import UpstreamMode
-from mcprig.probes import PROBES, NotApplicable, ProbeContext, ProbeTrial
+from mcprig.engine.requests import why_no_task
+from mcprig.probes import PROBES, Incomplete, NotApplicable, ProbeContext, ProbeTrial
 from mcprig.probes.upstream import fault_trials
 from mcprig.schemas.arguments import parse_arguments
 from mcprig.wire.errors import NoAnswer
@@ -32,6 +33,7 @@ def trials_of(case: PlannedCase, context: ProbeContext) -> Iterable[ProbeTrial]:
     verb = VERBS[case.method]
     words = [f"{name}={text}" for name, text in case.words.items()]
     command = (verb, case.subject, *(("--args", compact(case.arguments)) if case.arguments else ()), *words)
+    command += ("--task",) if case.task else ()
     return chain(
         [ProbeTrial(f"{verb} {case.subject}", partial(_request, case, context), command)], _again(context)
     )
@@ -64,7 +66,10 @@ async def _request(case: RequestCase, context: ProbeContext) -> None:
         params["arguments"] = case.arguments | parse_arguments(case.words, as_object(tool.get("inputSchema")))
     elif kind:
         params["arguments"] = case.arguments | case.words
-    context.first_exchanges[case.method, case.subject] = await client.exchange(case.method, params)
+    if case.task and (problem := why_no_task(client, case.subject, case.task)):
+        raise Incomplete(problem)
+    exchange = await client.exchange(case.method, params, task=case.task)
+    context.first_exchanges[case.method, case.subject] = exchange
     if (
         kind is ListKind.TOOLS
         and client.identity.transport is TransportKind.STDIO

@@ -14,6 +14,8 @@ from mcprig.core.templates import fill
 from mcprig.engine.context import RunContext
 from mcprig.probes import ProbeTrial
 from mcprig.probes.auth import AUTHORIZATION
+from mcprig.probes.elicitation import ELICITATION
+from mcprig.probes.task_access import TASK_ACCESS
 
 # What these find often comes of more than the last request.
 _STATEFUL_RULES = ("server-stays-up", "request-answered", "progress-valid")
@@ -63,7 +65,10 @@ def command_for_probe(
         words += [*protocol, *_check_flags(plan)]
     else:
         assert isinstance(case, ProbeCase)
-        probes = dict.fromkeys(["tools", case.probe] if needs_calls else [case.probe])
+        if case.probe == ELICITATION:  # ordinary use shows which requests ask
+            probes = dict.fromkeys(["tools", "resources", "prompts", case.probe])
+        else:
+            probes = dict.fromkeys(["tools", case.probe] if needs_calls else [case.probe])
         # Any call may have left what shows at the end, such as buffered output or a running task.
         if needs_everything or (earlier_calls and case.probe == "shutdown"):
             probes.clear()
@@ -73,7 +78,8 @@ def command_for_probe(
             *_flags("--protocol", session.revision),
             *_check_flags(plan),
         ]
-        if case.probe == AUTHORIZATION and isinstance(server.target, Endpoint) and server.target.other_user:
+        tries_another_user = case.probe in (AUTHORIZATION, TASK_ACCESS)
+        if tries_another_user and isinstance(server.target, Endpoint) and server.target.other_user:
             words += ["--other-bearer-env", server.target.other_user.variable]
     return f"mcprig {shlex.join([*words, *upstream, *plan.settings.limits.flags()])} {server.words}"
 

@@ -8,7 +8,8 @@ from mcprig.core.catalog import ListKind
 from mcprig.core.evidence import Exchange, Frame, ListEnd
 from mcprig.core.jsonvalue import JsonObject, as_words
 from mcprig.core.record import NO_CALL, SEVERAL_CALLS
-from mcprig.core.steps import Step, WorkbenchStep, request_of
+from mcprig.core.steps import Step, WorkbenchStep, request_of, task_mode_of
+from mcprig.core.tasks import TaskMode
 from mcprig.core.upstream_evidence import OutboundRecord, UpstreamRequest
 from mcprig.engine.failures import StepFailure
 from mcprig.engine.server_session import ServerSession
@@ -31,6 +32,9 @@ async def prepare_request(step: Step, session: ServerSession) -> McpClient:
         else:
             await session.tool(name)
         session.require_allowed(name)
+        if step.task and (problem := why_no_task(client, name, task_mode_of(step))):
+            fix = "Declare it in the server, or take `task` out."
+            raise StepFailure.of(CAPABILITY_DECLARED, problem, name, fix=fix)
         await session.before_call(name)
     if type(step) is WorkbenchStep or (step.call is None and step.request is None):
         _require_capability(client, request_of(step)[0])
@@ -44,7 +48,12 @@ async def send_request(
     method, params = request_of(step)
     if step.listing is None:
         exchange = await client.exchange(
-            method, params, timeout=timeout, asks_progress=asks_progress, is_verbatim=step.request is not None
+            method,
+            params,
+            timeout=timeout,
+            asks_progress=asks_progress,
+            is_verbatim=step.request is not None,
+            task=task_mode_of(step) if step.task else None,
         )
         result = exchange.result
     else:
@@ -56,7 +65,21 @@ async def send_request(
     if result is None and exchange.error is None:
         raise NoAnswer(exchange)
     error = exchange.error if result is None else None
-    return exchange, Observed(method, result, error, exchange.duration, (), step.request is not None)
+    observed = Observed(method, result, error, exchange.duration, (), step.request is not None)
+    observed.task_status = exchange.task_status
+    return exchange, observed
+
+
+def why_no_task(client: McpClient, tool: str, mode: TaskMode) -> str | None:
+    """A client may ask only for what the server has declared."""
+    identity = client.identity
+    if not identity.runs_tasks:
+        return f"the server declares no tasks in {identity.protocol}, so {tool} was not called"
+    if not identity.may_run_as_task(client.catalog.named(ListKind.TOOLS).get(tool, {})):
+        return f"{tool} declares no taskSupport, so it was not called as a task"
+    if mode is TaskMode.CANCEL and not identity.cancels_tasks:
+        return f"the server does not declare tasks.cancel, so {tool} was not called"
+    return None
 
 
 @contextmanager

@@ -93,7 +93,7 @@ class FuzzCaller:
         params = {"name": call.tool, "arguments": call.as_sent()}
         if call.mistake:
             label = f"a call {call.mistake}"
-            pending = client.peer.start("tools/call", params, intent=Intent.BAD_ARGUMENTS, label=label)
+            pending = client.start_call(params, Intent.BAD_ARGUMENTS, label)
             return await client.connection.wait(pending, timeout)
         try:
             exchange = await client.exchange("tools/call", params, timeout=timeout, asks_progress=False)

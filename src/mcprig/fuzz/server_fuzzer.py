@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import partial
 from time import monotonic
 
-from mcprig.core.catalog import ListKind, is_read_only, is_task_only
+from mcprig.core.catalog import ListKind, is_read_only
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.plan import FuzzCase
 from mcprig.fuzz.caller import FuzzCaller
@@ -65,10 +65,8 @@ class ServerFuzzer:
 
     def _prepare(self, name: str, tool: JsonObject) -> str | None:
         """Creates the tool's fuzzer, or returns the reason why the tool cannot be fuzzed."""
-        if refusal := self._context.refusal(tool):
+        if refusal := self._context.why_not_called(tool):
             return refusal
-        if is_task_only(tool):
-            return "it runs only as a task"
         if problem := why_no_arguments(schema := self._context.input_schema(tool)):
             return problem
         inputs = InputGenerator(name, ValueMaker(schema), self._seen_values, self._case.seed)

@@ -152,7 +152,10 @@ class ToolFuzzer:
         self.calls += 1
         self.repeatable.add(attempt)
         self._is_obstructed |= attempt.is_obstructed
-        if exchange.response is None:
+        if exchange.failure is NoResponseReason.STILL_WORKING:  # no hang, so the next call gets longer
+            self._timeouts += 1
+            self._slowest = max(self._slowest, exchange.duration)
+        elif exchange.response is None:
             self._timeouts += attempt.has_timed_out
             self._crashes += not attempt.has_timed_out
         elif not call.mistake:

@@ -52,6 +52,7 @@ class Observed(Struct, gc=False):
     uses: Sequence[ToolUse] = ()  # the tool calls of an agent or an app
     view: AppState | None = None
     requests: Sequence[UpstreamRequest] | None = None  # to the server's API. None if they were not watched
+    task_status: str | None = None  # of a call that ran as a task
 
     @property
     def is_tool_error(self) -> bool:

@@ -55,6 +55,18 @@ def error(wanted: bool | ErrorMatch, observed: Observed) -> Iterator[Mismatch]:
             yield from compare_text(text_match, observed.text, "the error")
 
 
+@matcher("task", "The call runs as a task, which ends with the status under `task`.")
+def task(wanted: bool | str, observed: Observed) -> Iterator[Mismatch]:
+    status = observed.task_status
+    if wanted and status is None:
+        fix = "Ask for one with `task: true`. If the step does, the server chose to answer at once."
+        yield Mismatch("it did not run as a task", fix=fix)
+    elif wanted is False and status is not None:
+        yield Mismatch("it ran as a task, expected a plain result")
+    elif isinstance(wanted, str) and status != wanted:
+        yield Mismatch(f"its task ended as {status}, expected {wanted}")
+
+
 @matcher("text", "The text is, contains or matches what `text` says.")
 def text(wanted: Text | TextMatch, observed: Observed) -> Iterator[Mismatch]:
     actual = observed.text

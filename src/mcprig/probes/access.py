@@ -17,7 +17,7 @@ from mcprig.probes.ordinary import arguments_for
 from mcprig.rules.auth import is_denied
 from mcprig.wire.answers import ClientAnswers
 from mcprig.wire.client import McpClient
-from mcprig.wire.credentials import without_credentials
+from mcprig.wire.credentials import keys_of, user_of, without_credentials
 from mcprig.wire.errors import CannotOpen
 from mcprig.wire.opening import OpenOptions, connect
 from mcprig.wire.peer import Peer
@@ -27,6 +27,24 @@ from mcprig.wire.transport import PLAIN, HttpOptions
 _MAX_TOOLS = 8
 
 McpRequest = tuple[str, JsonObject]
+
+
+def has_credentials(endpoint: Endpoint) -> bool:
+    from mcprig.wire.oauth.grants import auth_for
+
+    return bool(keys_of(endpoint) or auth_for(endpoint))
+
+
+async def own_token(endpoint: Endpoint) -> str | None:
+    from mcprig.wire.oauth.grants import auth_for
+
+    auth = auth_for(endpoint)
+    return await auth.token() if auth else next(iter(keys_of(endpoint)), None)
+
+
+async def is_same_user(endpoint: Endpoint, token: str) -> bool:
+    own = await own_token(endpoint)
+    return own == token or bool(user_of(own) and user_of(own) == user_of(token))
 
 
 class GuardedRequest(Struct):

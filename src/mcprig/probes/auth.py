@@ -11,7 +11,7 @@ from mcprig.core.protocol import REVISIONS, Era, era_of
 from mcprig.core.target import Endpoint, TransportKind, command_of
 from mcprig.core.text import count
 from mcprig.core.upstream_evidence import OutboundRecord
-from mcprig.probes.access import AccessClients, GuardedRequest
+from mcprig.probes.access import AccessClients, GuardedRequest, has_credentials, is_same_user, own_token
 from mcprig.probes.context import NotApplicable, ProbeContext
 from mcprig.probes.probe import PROBES, Probe, ProbeTrial
 from mcprig.probes.session_access import SessionReuser
@@ -20,9 +20,7 @@ from mcprig.rules.auth import is_denied
 from mcprig.rules.auth_metadata import why_not_followed
 from mcprig.wire.credentials import (
     as_other_user,
-    keys_of,
     made_up_tokens,
-    user_of,
     with_token,
     without_credentials,
 )
@@ -96,7 +94,9 @@ class _AuthorizationProbe:
             case for each in context.plan.sessions for case in each.cases if isinstance(case, ProbeCase)
         )
         has_been_used = any(case.probe == "tools" for case in probes)
-        if has_been_used and not (self._has_credentials or context.server.state(AccessRefusals).were_met):
+        if has_been_used and not (
+            has_credentials(self._named) or context.server.state(AccessRefusals).were_met
+        ):
             return  # the other sessions had no token either
         try:
             endpoint = await context.session.running_target()
@@ -108,25 +108,13 @@ class _AuthorizationProbe:
         self._guarded = await self._clients.guarded_requests()
         self._clients.keep_traffic()
 
-    @property
-    def _has_credentials(self) -> bool:
-        from mcprig.wire.oauth.grants import auth_for
-
-        return bool(keys_of(self._named) or auth_for(self._named))
-
-    async def _own_token(self) -> str | None:
-        from mcprig.wire.oauth.grants import auth_for
-
-        auth = auth_for(self._clients.endpoint)
-        return await auth.token() if auth else next(iter(keys_of(self._named)), None)
-
     # Made-up tokens
 
     async def _made_up_tokens(self) -> str:
         claims = self._claims | {
             "aud": self._claims.get("aud") or without_credentials(self._clients.endpoint).url
         }
-        tokens = made_up_tokens(await self._own_token(), claims)
+        tokens = made_up_tokens(await own_token(self._clients.endpoint), claims)
         attempts: list[MadeUpTokenTried] = []
         for guarded in self._guarded:
             for words, token in tokens.items():
@@ -173,7 +161,7 @@ class _AuthorizationProbe:
         guarded = next((each for each in self._guarded if each.era is not Era.MODERN), None)
         if guarded is None or (revision and era_of(revision) is Era.MODERN):
             raise NotApplicable("there are no sessions from 2026-07-28 on")
-        if not self._has_credentials:
+        if not has_credentials(self._named):
             raise NotApplicable("no token was given to open a session with")
         return guarded
 
@@ -190,8 +178,7 @@ class _AuthorizationProbe:
         guarded, clients, other = self._guarded_in_a_session(), self._clients, self._named.other_user
         assert other is not None
         words, intent = f"the token of {other.variable}", Intent.SESSION_WITH_OTHER_TOKEN
-        own = await self._own_token()
-        if own == other.token or (user_of(own) and user_of(own) == user_of(other.token)):
+        if await is_same_user(clients.endpoint, other.token):
             raise NotApplicable(f"{words} is of the same user as yours")
         endpoint = as_other_user(clients.endpoint, other.token)
         try:

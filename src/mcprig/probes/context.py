@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
 from mcprig.apps.browser import SharedBrowser
-from mcprig.core.catalog import ListKind, is_read_only
+from mcprig.core.catalog import ListKind, is_read_only, is_task_only
 from mcprig.core.evidence import MALFORMED, Exchange, NoResponseReason
 from mcprig.core.finding import Finding
 from mcprig.core.jsonvalue import JsonObject, as_object
@@ -58,6 +58,7 @@ class ProbeContext:
         self.client = session.client
         self.heartbeat = session.heartbeat
         self.first_exchanges: dict[tuple[str, str], Exchange] = {}  # of ordinary use, by method and subject
+        self.ended_tasks: list[Exchange] = []  # the calls of ordinary use that ran as a task
         self.repeats = Repeats()
         self.client_named: Callable[[str], SessionProtocol] = lambda name: session.another_client()
         # What this trial's other clients recorded, and what the rules made of that.
@@ -70,6 +71,11 @@ class ProbeContext:
     def refusal(self, tool: JsonObject) -> str | None:
         """Why the tool may not run, or None if it may."""
         return self.settings.tools.refusal_among(tool, self.catalog.named(ListKind.TOOLS))
+
+    def why_not_called(self, tool: JsonObject) -> str | None:
+        """As `refusal`, and also for a tool that no client can call."""
+        has_no_way = is_task_only(tool) and not (self.session.identity and self.session.identity.runs_tasks)
+        return self.refusal(tool) or ("it runs only as a task" if has_no_way else None)
 
     @property
     def is_remote(self) -> bool:

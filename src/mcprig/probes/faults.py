@@ -99,7 +99,7 @@ class FaultInjector:
             await self._is_alive(client, self._timeout)  # so that it has noticed
         delay = _FIRST_DELAY * (fault is Fault.UNAUTHORIZED and params["name"] not in self.known_to_wait)
         with self._stand_in.failing(fault, delay, after), self._stand_in.watching(note_request):
-            pending = client.peer.start("tools/call", params)
+            pending = client.start_call(params)
             if not await self._wait_for(pending, arrived, self._patience):
                 client.connection.settle(pending, NoResponseReason.CANCELLED)
                 return False
@@ -131,7 +131,7 @@ class FaultInjector:
             await session.before_call(waiting[0]["name"])
             arrived.clear()
             with self._stand_in.watching(lambda _: arrived.set()):
-                pending = client.peer.start("tools/call", waiting[0])
+                pending = client.start_call(waiting[0])
                 is_behind = any(not each.done.done() for each in hanging)
                 await self._wait_for(
                     pending, arrived, max(0, until - monotonic()) if is_behind else self._patience

@@ -9,6 +9,7 @@ from mcprig.probes.probe import probe
 from mcprig.probes.unknown import UNKNOWN_NAME
 from mcprig.rules.rule import HTTP_ONLY
 from mcprig.wire import headers
+from mcprig.wire.tasks import start_task_request
 from mcprig.wire.transport import HttpOptions
 
 
@@ -80,6 +81,16 @@ async def header_mismatch(context: ProbeContext) -> None:
         for header, which in ((None, "no"), ("other", "a wrong")):
             label = f"a call with {which} Mcp-Name header"
             await _call_unknown_tool(context, header, Intent.HEADER_MISMATCH, label)
+    if (client := await context.client()).identity.runs_tasks:
+        for header, which in ((None, "no"), ("other", "a wrong")):
+            label, http = (
+                f"tasks/get with {which} Mcp-Name header",
+                HttpOptions(headers={headers.NAME: header}),
+            )
+            params, intent = {"taskId": UNKNOWN_NAME}, Intent.HEADER_MISMATCH
+            await context.observe(
+                client.peer, start_task_request(client.peer, "tasks/get", params, intent, label, http)
+            )
 
 
 @probe("version-header", since("2025-06-18", LEGACY), HTTP_ONLY)

@@ -6,11 +6,12 @@ from functools import partial
 from itertools import islice
 from urllib.parse import quote
 
-from mcprig.core.catalog import ListKind, is_read_only, is_task_only, required_arguments
-from mcprig.core.evidence import Intent, SampleRequest
+from mcprig.core.catalog import ListKind, is_read_only, required_arguments
+from mcprig.core.evidence import Intent, NoResponseReason, SampleRequest
 from mcprig.core.jsonvalue import JsonObject, compact, objects_in
 from mcprig.core.protocol import LEGACY, META_LOG_LEVEL, SUBJECT_PARAM, since
 from mcprig.core.target import TransportKind
+from mcprig.core.tasks import TaskMode
 from mcprig.probes.context import SHORT_GRACE, NotApplicable, ProbeContext
 from mcprig.probes.probe import ProbeTrial, probe, probe_each
 from mcprig.probes.watch import CallWatch
@@ -85,10 +86,8 @@ async def try_log_level(context: ProbeContext, level: str, intent: Intent, grace
 
 def arguments_for(context: ProbeContext, tool: JsonObject) -> JsonObject | str:
     """Valid arguments for a tool that may run, or else the reason to skip it."""
-    if refusal := context.refusal(tool):
+    if refusal := context.why_not_called(tool):
         return refusal
-    if is_task_only(tool) and not (context.session.identity and context.session.identity.runs_tasks):
-        return "it runs only as a task"
     if not isinstance(tool.get("inputSchema"), dict) or (schema := context.input_schema(tool)).problem:
         return "its inputSchema cannot be used"
     example = example_for(schema)
@@ -104,8 +103,12 @@ def tools(context: ProbeContext) -> Iterator[ProbeTrial]:
         else:
             params = {"name": name, "arguments": arguments}
             times = _WATCH_OF_A_LONG_CALL if context.may_repeat(tool) else _WATCH_OF_AN_ONLY_CALL
-            work = partial(send_ordinary, context, "tools/call", params, times)
-            command = ("call", name, "--args", compact(arguments))
+            # The probe of tasks does not repeat such a call, so this one is its only chance.
+            identity = context.session.identity
+            as_task = identity and identity.may_run_as_task(tool) and not context.may_repeat(tool)
+            task = TaskMode.RUN if as_task else None
+            work = partial(send_ordinary, context, "tools/call", params, times, task)
+            command = ("call", name, "--args", compact(arguments), *(["--task"] if task else []))
             yield ProbeTrial(f"call {name}", work, command, is_read_only(tool))
 
 
@@ -179,7 +182,11 @@ async def skip(reason: str) -> None:
 
 
 async def send_ordinary(
-    context: ProbeContext, method: str, params: JsonObject, watch_at: Sequence[float] = ()
+    context: ProbeContext,
+    method: str,
+    params: JsonObject,
+    watch_at: Sequence[float] = (),
+    task: TaskMode | None = None,
 ) -> str | None:
     peer = await context.prepare()
     if method == "tools/call":
@@ -187,12 +194,16 @@ async def send_ordinary(
     key = (method, params[SUBJECT_PARAM[method]])
     try:
         async with context.unless_api_holds_it_up(), CallWatch(context, peer, watch_at):
-            exchange = await (await context.client()).exchange(method, params)
+            exchange = await (await context.client()).exchange(method, params, task=task)
         await context.confirm_alive(peer)
     except WireError as error:
         context.first_exchanges.setdefault(key, error.exchange)
+        if error.exchange.failure is NoResponseReason.STILL_WORKING:
+            raise NotApplicable(error.exchange.detail) from None
         raise
     context.first_exchanges.setdefault(key, exchange)
+    if exchange.task:
+        context.ended_tasks.append(exchange)
     is_unlisted = method == "resources/read" and key[1] not in context.catalog.named(ListKind.RESOURCES)
     has_made_up_values = is_unlisted or bool(params.get("arguments"))
     context.session.recorder.add(SampleRequest(exchange, has_made_up_values, call=exchange.call))

@@ -28,17 +28,21 @@ ORDINARY_PROBES = (
     "prompts",
     "completion",
     "spellings",
+    "tasks",
+    "task-access",
     # A fault that one of these finds would spoil those after it, and they then leave that part out.
     *("second-client", "two-clients", "overlapping-calls", "slow-call", "cancel", "hang-up", "resume"),
     "shutdown",
     "upstream",  # in a new process, which has cached no answer
+    "elicitation",  # last, since it leaves the session with other capabilities
 )
 ODD_REQUEST_PROBES = (
     *("negotiation", "lists", "undeclared-lists", "ids", "unknown-method", "notifications"),
-    *("removed-methods", "minimal-meta", "unknown-names", "bad-arguments", "bad-cursor"),
-    *("origin", "encoded-name", "session"),
+    *("removed-methods", "minimal-meta", "unknown-names", "bad-arguments", "bad-cursor", "task-refusals"),
+    *("origin", "encoded-name", "param-headers", "session"),
     # Last, because from here on every finding is at most a warning.
-    *("bad-log-level", "missing-meta", "missing-params", "header-mismatch", "version-header", "batch"),
+    *("bad-log-level", "missing-meta", "missing-params", "header-mismatch", "param-mismatch"),
+    *("version-header", "batch"),
     *("invalid-requests", "broken-json", "blank-line", "large-request", "bad-utf8"),
 )
 _LEGACY, _MODERN = Era.LEGACY, Era.MODERN

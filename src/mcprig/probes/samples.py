@@ -164,7 +164,7 @@ def remark_on(context: ProbeContext, tried: list[Sample]) -> str:
 
 def _sample(context: ProbeContext, first: Exchange) -> Sample | None:
     is_whole = first.response is not None and len(first.response.raw) < MEGABYTE
-    if not is_whole or first.params.keys() & {"inputResponses", "requestState"}:
+    if not is_whole or first.task or first.params.keys() & {"inputResponses", "requestState", "task"}:
         return None
     if (first.result or {}).get("resultType", "complete") != "complete":
         return None

@@ -58,7 +58,7 @@ def spellings(context: ProbeContext) -> Iterator[ProbeTrial]:
 def _tool_trials(context: ProbeContext) -> Iterator[ProbeTrial]:
     for name, tool in context.catalog.named(ListKind.TOOLS).items():
         first = context.first_exchanges.get(("tools/call", name))
-        if is_task_only(tool) or not _may_repeat(context, "tools/call", name):
+        if is_task_only(tool) or (first and first.task) or not _may_repeat(context, "tools/call", name):
             continue
         if is_read_only(tool) and isinstance(arguments := arguments_for(context, tool), dict):
             work = partial(_respell_call, context, name, arguments, context.input_schema(tool))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
-from mcprig.core.catalog import ListKind, is_read_only, is_task_only, required_arguments
+from mcprig.core.catalog import ListKind, is_read_only, required_arguments
 from mcprig.core.evidence import Intent
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.protocol import META_CLIENT, META_VERSION, MODERN, UNKNOWN_REVISION
@@ -107,14 +107,17 @@ def bad_arguments(context: ProbeContext) -> Iterator[ProbeTrial]:
     async def send(method: str, name: str, variants: list[tuple[str, JsonObject]]) -> None:
         peer = await context.prepare()
         for label, arguments in variants:
+            params = {"name": name, "arguments": arguments}
             if method == "tools/call":
                 await context.session.before_call()
-            params = {"name": name, "arguments": arguments}
-            await context.observe(peer, peer.start(method, params, intent=Intent.BAD_ARGUMENTS, label=label))
+                pending = (await context.client()).start_call(params, Intent.BAD_ARGUMENTS, label)
+            else:
+                pending = peer.start(method, params, intent=Intent.BAD_ARGUMENTS, label=label)
+            await context.observe(peer, pending)
 
     # Only read-only tools are called, whatever --tools says: a tool that does not validate would act on it.
     for name, tool in context.catalog.named(ListKind.TOOLS).items():
-        valid = arguments_for(context, tool) if is_read_only(tool) and not is_task_only(tool) else None
+        valid = arguments_for(context, tool) if is_read_only(tool) else None
         if isinstance(valid, dict):
             variants = invalid_variants(context.input_schema(tool), valid)
             wrong = [(f"a call {how}", arguments) for how, arguments in variants]

@@ -17,7 +17,14 @@ from mcprig.wire.http.failures import OWN_SHORTAGE
 _DENIED = (401, 403)
 GATEWAY_STATUSES = (*_DENIED, 407, 429, 502, 503, 504)
 # A gateway may refuse odd input, so only a refusal of these counts.
-_ESSENTIAL_INTENTS = (None, Intent.ERA, Intent.UNKNOWN_REVISION, Intent.HEARTBEAT, Intent.SURVEY)
+_ESSENTIAL_INTENTS = (
+    None,
+    Intent.ERA,
+    Intent.UNKNOWN_REVISION,
+    Intent.HEARTBEAT,
+    Intent.SURVEY,
+    Intent.TASK_STEP,
+)
 _OVERLOADED = (
     "Raise the limits of the server, or of the gateway before it. If they are as meant, send less with "
     "--sessions or --arrival-rate, or allow for the refusals with --max-errors."

@@ -10,6 +10,7 @@ from mcprig.core.text import count, one_line
 from mcprig.rules import topics
 from mcprig.rules.context import RuleContext
 from mcprig.rules.rule import ERROR, WARNING, ProtocolRule, Violation, Violations
+from mcprig.rules.task_states import tool_of
 from mcprig.rules.tool_results import error_text_of
 
 _MAX_COMPLETIONS = 100
@@ -55,7 +56,7 @@ def _listed_items_are_served(exchange: Exchange, context: RuleContext) -> Violat
         if kind is ListKind.TOOLS and not is_read_only(item):
             writers.add(name)
         return
-    if is_task_only(item) and "task" not in exchange.params:
+    if is_task_only(item) and "task" not in exchange.params and exchange.task is None:
         if context.revision == TASKS_REVISION and context.identity and not context.identity.runs_tasks:
             message = "the tool runs only as a task, but tasks.requests.tools.call is not declared"
             yield Violation(message, exchange, cause="tasks", fix="Declare it. Hosts cannot call the tool.")
@@ -129,18 +130,22 @@ def _requests_are_declared(frame: Frame, context: RuleContext) -> Violations:
         yield violation
 
 
-@CLIENT_CAPABILITIES_RESPECTED.on(*map(topics.response_to, SUBJECT_PARAM), only_with=topics.INPUT_REQUESTS)
+@CLIENT_CAPABILITIES_RESPECTED.on(topics.ANY_RESULT, only_with=topics.INPUT_REQUESTS)
 def _inputs_are_declared(exchange: Exchange, context: RuleContext) -> Violations:
+    if exchange.method != "tasks/get" and (exchange.intent or exchange.method not in SUBJECT_PARAM):
+        return
     for request in as_object((exchange.result or {}).get("inputRequests")).values():
         method = as_text(as_object(request).get("method"))
-        yield from _unless_declared(method, exchange.params, exchange, context)
+        for violation in _unless_declared(method, exchange.params, exchange, context):
+            violation.subject = tool_of(exchange, context)
+            yield violation
 
 
 def _unless_declared(
     method: str, params: JsonObject, evidence: Frame | Exchange, context: RuleContext
 ) -> Violations:
     capability = CLIENT_CAPABILITY.get(method)
-    if capability and not context.client_declared(capability, params):
+    if capability and context.client_capability(capability, params) is None:
         message = f"the server asked for {method}, but the client had not declared {capability}"
         yield Violation(message, evidence, cause=capability)
 

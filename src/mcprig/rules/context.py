@@ -82,9 +82,10 @@ class RuleContext(RuleMemory):
     def declares(self, capability: str) -> bool:
         return self.identity is not None and self.identity.declares(capability)
 
-    def client_declared(self, capability: str, params: JsonObject) -> bool:
+    def client_capability(self, name: str, params: JsonObject) -> object:
+        """What the client declared under this name, for a request with these params. None if nothing."""
         in_meta = as_object(as_object(params.get("_meta")).get(META_CAPABILITIES))
-        return capability in in_meta or capability in self.client_capabilities
+        return in_meta.get(name, self.client_capabilities.get(name))
 
     def failed_by_our_refusal(self, exchange: Exchange) -> bool:
         """SDKs pass the client's error on as the call's own."""

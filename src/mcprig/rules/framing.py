@@ -170,7 +170,9 @@ def _result_fits(exchange: Exchange, context: RuleContext) -> Violations:
     method, result = exchange.method, exchange.result or {}
     if method in ("initialize", "server/discover") or result.get("resultType", "complete") != "complete":
         return  # each has a rule of its own
-    shape = shapes.TaskResult if exchange.started_a_task else shapes.result_shape(method, context.revision)
+    if exchange.started_a_task:
+        return  # task-valid
+    shape = shapes.result_shape(method, context.revision)
     if (mismatch := shapes.mismatch(result, shape)) is None:
         return
     has_faulty_item = False

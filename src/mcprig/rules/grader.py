@@ -39,6 +39,7 @@ _EXPECTS_REFUSAL = (
     Intent.SESSION_WITHOUT_TOKEN,
     Intent.SESSION_WITH_OTHER_TOKEN,
 )
+_OF_A_TASK = (Intent.TASK_STEP, Intent.EARLY_POLL, Intent.TASK_ABANDONED)
 _ORDINARY_INTENTS = (
     None,
     Intent.HEARTBEAT,
@@ -51,10 +52,16 @@ _ORDINARY_INTENTS = (
     Intent.UNDER_LOAD,
     Intent.ALONE,
     Intent.RESUME_STREAM,
+    *_OF_A_TASK,
 )
-_NOT_GRADED = (Intent.COVERAGE, Intent.RENEWAL, Intent.UNDER_LOAD)
-_IN_PASSING = (Intent.HEARTBEAT, Intent.RENEWAL, Intent.BESIDE_A_CALL, Intent.UNDER_LOAD)
-_NOT_OBSERVED = (NoResponseReason.CANCELLED, NoResponseReason.CLOSED, NoResponseReason.LIMIT)
+_NOT_GRADED = (Intent.COVERAGE, Intent.RENEWAL, Intent.UNDER_LOAD, Intent.TASK_ABANDONED)
+_IN_PASSING = (Intent.HEARTBEAT, Intent.RENEWAL, Intent.BESIDE_A_CALL, Intent.UNDER_LOAD, *_OF_A_TASK)
+_NOT_OBSERVED = (
+    NoResponseReason.CANCELLED,
+    NoResponseReason.CLOSED,
+    NoResponseReason.LIMIT,
+    NoResponseReason.STILL_WORKING,
+)
 _MAX_PER_CAUSE = 5  # messages for one cause and subject, in one trial
 _Table = dict[object, list[tuple[Rule, Check[Any]]]]  # by topic
 
@@ -172,9 +179,12 @@ class Grader:
 
     def _on_exchange(self, exchange: Exchange) -> None:
         intent, failure = exchange.request.intent, exchange.failure
-        self.context.in_flight.pop(id(exchange.request), None)
+        if not exchange.is_followed:
+            self.context.in_flight.pop(id(exchange.request), None)
         if intent and (intent in _NOT_GRADED or (intent is Intent.SURVEY and not failure)):
             return  # no test asked for it, so none should fail for what is in it
+        if (intent is Intent.EARLY_POLL and exchange.result is None) or exchange.task_status == "cancelled":
+            return  # a server may refuse such a poll, and such a call has no result
         if failure and self._saw_wrong_id and not exchange.http:
             return  # its response had a wrong id, which response-id reports
         is_gated = exchange.http and exchange.http.status in GATEWAY_STATUSES
@@ -279,12 +289,14 @@ class Grader:
 def _traits_of(exchange: Exchange, context: RuleContext) -> int:
     result = exchange.result or {}
     asks = "inputRequests" in result or result.get("resultType") == "input_required"
+    is_of_a_task = exchange.started_a_task or exchange.task is not None or "task" in exchange.params
     return (
         topics.NO_SUBJECT * (exchange.subject is None)
         | topics.FAILURE * (not exchange.succeeded)
         | topics.STRUCTURED_CONTENT * ("structuredContent" in result)
         | topics.INPUT_REQUESTS * asks
         | topics.API_REQUESTS * bool(context.outbound)
+        | topics.TASK * (is_of_a_task or exchange.method.startswith("tasks/"))
     )
 
 

@@ -199,6 +199,30 @@ def _encoded_name_decodes(exchange: Exchange, context: RuleContext) -> Violation
         yield Violation(exchange.summary, exchange, cause="base64", level=ERROR)
 
 
+HTTP_PARAM_HEADERS = _http_rule(
+    "http-param-headers",
+    "An Mcp-Param header gets 400 and -32020 if it is missing or differs from its argument, and only then.",
+    WARNING,
+    "Compare each x-mcp-header argument with its header, after decoding =?base64?…?=. Expect no header for "
+    "an absent argument. A gateway that routes or authorizes by the header is otherwise deceived.",
+    spec=f"{_PAGE}#server-behavior-for-custom-headers",
+    revisions=MODERN,
+    exceptions="Refusing a header that is right is an error.",
+)
+
+
+@HTTP_PARAM_HEADERS.on(topics.reaction_to(Intent.PARAM_MISMATCH))
+def _wrong_param_header_is_refused(exchange: Exchange, context: RuleContext) -> Violations:
+    if (exchange.status, exchange.code) != (400, ErrorCode.HEADER_MISMATCH):
+        yield Violation(f"{exchange.summary}, not HTTP 400 with error -32020", exchange)
+
+
+@HTTP_PARAM_HEADERS.on(topics.reaction_to(Intent.PARAM_HEADER))
+def _right_param_header_is_taken(exchange: Exchange, context: RuleContext) -> Violations:
+    if exchange.code == ErrorCode.HEADER_MISMATCH:
+        yield Violation(exchange.summary, exchange, cause="refused", level=ERROR)
+
+
 HTTP_UNKNOWN_METHOD_404 = _http_rule(
     "http-unknown-method-404",
     "An unknown method gets HTTP 404 with its error -32601.",

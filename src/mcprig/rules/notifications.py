@@ -62,7 +62,8 @@ class _ProgressState:
 def _note_ended_token(exchange: Exchange, context: RuleContext) -> tuple[()]:
     if "_meta" in exchange.params and (token := _meta(exchange.params, "progressToken")):
         progress = context.state(_ProgressState)
-        may_go_on = exchange.failure or exchange.started_a_task or exchange.intent is Intent.INTERRUPTED
+        has_a_task = exchange.started_a_task or exchange.task  # whose progress comes on another stream
+        may_go_on = exchange.failure or has_a_task or exchange.intent is Intent.INTERRUPTED
         (progress.abandoned if may_go_on else progress.answered).add(quote(token))
     return ()
 
@@ -125,14 +126,21 @@ def _keeps_to_its_filter(frame: Frame, context: RuleContext) -> Violations:
 
 
 def _is_wanted(frame: Frame, listen: Frame) -> bool:
-    choice = as_object(listen.params.get("notifications")).get(CHANGE_FILTERS.get(frame.method, ""))
+    filters = as_object(listen.params.get("notifications"))
+    if frame.method == "notifications/tasks":
+        return frame.params.get("taskId") in as_list(filters.get("taskIds"))
+    choice = filters.get(CHANGE_FILTERS.get(frame.method, ""))
     uri = as_text(frame.params.get("uri"))  # an update may be for a part of the resource
     return choice is True or any(uri.startswith(as_text(parent)) for parent in as_list(choice))
 
 
 @SUBSCRIPTION_ACK.on(topics.EXCHANGE, only_with=topics.NO_SUBJECT)
 def _is_acknowledged(exchange: Exchange, context: RuleContext) -> Violations:
-    if exchange.method != _LISTEN or exchange.failure in _ENDED_EARLY:
+    if (
+        exchange.method != _LISTEN
+        or exchange.failure in _ENDED_EARLY
+        or exchange.intent is Intent.UNDECLARED_TASKS
+    ):
         return
     if quote(exchange.request.message["id"]) not in context.state(_AcknowledgedIds):
         yield Violation(f"{_LISTEN} was not acknowledged: it got {exchange.outcome}", exchange)

@@ -261,5 +261,8 @@ ARGUMENT_ERROR_KIND = ProtocolRule(
 
 @ARGUMENT_ERROR_KIND.on(topics.reaction_to(Intent.BAD_ARGUMENTS))
 def _argument_error_kind(exchange: Exchange, context: RuleContext) -> Violations:
-    if exchange.method == "tools/call" and exchange.error and exchange.code != ErrorCode.HEADER_MISMATCH:
+    if "task" in exchange.params:
+        return  # the only result that may answer this is a task
+    is_about_more = exchange.code in (ErrorCode.HEADER_MISMATCH, ErrorCode.MISSING_CAPABILITY)
+    if exchange.method == "tools/call" and exchange.error and not is_about_more:
         yield Violation(exchange.summary, exchange)

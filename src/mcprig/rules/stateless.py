@@ -4,8 +4,15 @@ from functools import partial
 
 from mcprig.core.catalog import ListKind
 from mcprig.core.evidence import Exchange, Frame, Intent, Listing, Opened
-from mcprig.core.jsonvalue import as_list, as_object, is_integer
-from mcprig.core.protocol import META_SERVER, MODERN, SUBJECT_PARAM, UNKNOWN_REVISION, ErrorCode
+from mcprig.core.jsonvalue import as_list, as_object, fits, is_integer
+from mcprig.core.protocol import (
+    META_CAPABILITIES,
+    META_SERVER,
+    MODERN,
+    SUBJECT_PARAM,
+    UNKNOWN_REVISION,
+    ErrorCode,
+)
 from mcprig.core.text import quote
 from mcprig.rules import topics
 from mcprig.rules.context import RuleContext
@@ -16,6 +23,7 @@ from mcprig.wire import shapes
 
 _CACHEABLE = frozenset({"server/discover", "resources/read", *(kind.method for kind in ListKind)})
 _DEFINED_CODES = (ErrorCode.HEADER_MISMATCH, ErrorCode.MISSING_CAPABILITY, ErrorCode.UNSUPPORTED_VERSION)
+_PLAIN = (None, Intent.ERA, Intent.UNDECLARED_LIST, Intent.BAD_ARGUMENTS, Intent.TASK_STEP)
 _modern_rule = partial(ProtocolRule, revisions=MODERN)
 _unless_400 = partial(unless_status, status=400, cause="status", level=WARNING)
 DISCOVER_RESULT = _modern_rule(
@@ -50,15 +58,14 @@ RESULT_TYPE = _modern_rule(
 @RESULT_TYPE.on(topics.ANY_RESULT)
 def _result_type(exchange: Exchange, context: RuleContext) -> Violations:
     result_type = (exchange.result or {}).get("resultType")
-    if result_type not in ("complete", "input_required") and _was_modern(exchange):
+    if result_type not in ("complete", "input_required", "task") and _was_modern(exchange):
         fault = "no resultType" if result_type is None else f"the unknown resultType {quote(result_type)}"
         yield Violation(f"the result of {exchange.method} has {fault}", exchange, cause=fault)
 
 
 def _was_modern(exchange: Exchange) -> bool:
-    """A server of both eras may take an odd request for a legacy one."""
-    plain = (None, Intent.ERA, Intent.UNDECLARED_LIST, Intent.BAD_ARGUMENTS)
-    return exchange.intent in plain and exchange.revision in MODERN
+    """A server of both eras may take an odd request for a legacy one. A task's result is inside another."""
+    return exchange.intent in _PLAIN and exchange.revision in MODERN and exchange.task is None
 
 
 SERVER_INFO = _modern_rule(
@@ -156,6 +163,37 @@ def _reserved_error_codes(exchange: Exchange, context: RuleContext) -> Violation
     code = exchange.code or 0
     if code == ErrorCode.RESOURCE_NOT_FOUND or (-32099 <= code <= -32020 and code not in _DEFINED_CODES):
         yield Violation(f"{exchange.asked} got the reserved code {code}", exchange, cause=str(code))
+
+
+MISSING_CAPABILITY_ERROR = _modern_rule(
+    "missing-capability-error",
+    "Error -32021 names the capabilities that the client lacks, and comes with HTTP 400.",
+    ERROR,
+    'Send -32021 with data such as {"requiredCapabilities": {"elicitation": {}}}, and with status 400.',
+    spec="basic#meta",
+    exceptions="Another status is a warning. It is not judged once an event stream has begun.",
+)
+
+
+@MISSING_CAPABILITY_ERROR.on(topics.ANY_ERROR)
+def _missing_capability_error(exchange: Exchange, context: RuleContext) -> Violations:
+    if exchange.code != ErrorCode.MISSING_CAPABILITY or exchange.revision not in MODERN:
+        return
+    declared = as_object(exchange.params.get("_meta")).get(META_CAPABILITIES)
+    if not (required := exchange.missing_capabilities):
+        yield Violation("error -32021 has no object as data.requiredCapabilities", exchange, cause="data")
+    elif fits(declared, required):
+        message = f"error -32021 asks for {quote(required)}, which the request had declared"
+        fix = "Read the client's capabilities from the _meta of each request."
+        yield Violation(message, exchange, cause="declared", fix=fix)
+    elif not (
+        exchange.is_streamed and any(_came_before(each, exchange) for each in context.received_frames())
+    ):
+        yield from _unless_400(exchange)
+
+
+def _came_before(frame: Frame, exchange: Exchange) -> bool:
+    return frame.call == exchange.call and frame is not exchange.response
 
 
 CACHE_HINTS = _modern_rule(

@@ -63,6 +63,7 @@ FAILURE = 2
 STRUCTURED_CONTENT = 4
 INPUT_REQUESTS = 8
 API_REQUESTS = 16  # its trial has some
+TASK = 32  # it asks for a task, starts one, is about one, or is the whole of a call that had one
 
 
 TOOL = listed(ListKind.TOOLS)

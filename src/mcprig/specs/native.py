@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec import UNSET, UnsetType, structs, to_builtins
 
-from mcprig.core.client_script import ClientScript, sampling_result
+from mcprig.core.client_script import ClientScript, sampling_result, with_modes
 from mcprig.core.errors import did_you_mean
 from mcprig.core.gate import CATALOG, CHECK
 from mcprig.core.jsonvalue import JsonObject, as_list, compact
@@ -327,12 +327,13 @@ class _Reader:
             else {"uri": root.uri} | ({"name": root.name} if root.name else {})
             for root in client.roots or ()
         ]
-        answer = client.elicitation
+        answer = client.elicitation and structs.replace(client.elicitation, modes=None)
+        modes = client.elicitation.modes if client.elicitation else None
         return ClientScript(
             roots=None if client.roots is None else roots,
             sampling=None if client.sampling is None else sampling_result(client.sampling),
             elicitation={"action": "accept"} | to_builtins(answer) if answer else None,
-            capabilities=client.capabilities,
+            capabilities=with_modes(modes) | client.capabilities,
             info=client.info,
         )
 

@@ -25,6 +25,10 @@ def step_problems(step: Step) -> Iterator[SpecProblem]:
         yield (), f"a step does exactly one thing: {_ACTION_NAMES}"
     if step.arguments is not None and not (step.call or step.prompt or step.request or step.app):
         yield ("with",), "`with` goes with call, prompt, request or app"
+    if step.task and not step.call:
+        yield ("task",), "`task` goes with `call`"
+    if step.expect and step.expect.task is not UNSET and not (step.call or step.request):
+        yield ("expect", "task"), "`task` goes with `call`"
     if isinstance(step.arguments, str) and not step.arguments.startswith("${"):
         yield ("with",), "`with` takes a mapping"
     if step.complete and bool(step.complete.prompt) == bool(step.complete.resource):

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import UNSET, Meta, UnsetType
 
+from mcprig.core.client_script import ElicitationMode
 from mcprig.core.evals import THRESHOLD, DescriptionOverride, ErrorInjection, ModelEntry, Positive
 from mcprig.core.gate import CATALOG, CHECK, CatalogEntry, CheckEntry
 from mcprig.core.jsonvalue import JsonObject
@@ -61,6 +62,7 @@ class Root(StrictStruct):
 class Elicitation(StrictStruct):
     action: Literal["accept", "decline", "cancel"] = "accept"
     content: JsonObject | None = None
+    modes: Annotated[list[ElicitationMode], Meta(min_length=1)] | None = None  # by default, both
 
 
 class ClientEntry(StrictStruct):

@@ -108,6 +108,12 @@ class Client(_ClientBase):
         """Call a listed tool. A tool with an argument called `timeout` needs the dict."""
         return wait_for(self._session.call(tool, arguments, named, timeout))
 
+    def call_as_task(
+        self, tool: str, arguments: Arguments = None, /, *, cancel: bool = False, timeout: float | None = None
+    ) -> ToolResult:
+        """Ask for a task, and follow it to its end. With `cancel`, cancel it as soon as it has started."""
+        return wait_for(self._session.call(tool, arguments or {}, {}, timeout, "cancel" if cancel else True))
+
     def read(self, uri: str, *, timeout: float | None = None) -> ResourceResult:
         return wait_for(self._session.request(ResourceResult, Step(read=uri), timeout))
 
@@ -161,6 +167,13 @@ class AsyncClient(_ClientBase):
         self, tool: str, arguments: Arguments = None, /, *, timeout: float | None = None, **named: Any
     ) -> ToolResult:
         return await self._wait_for(self._session.call(tool, arguments, named, timeout))
+
+    @awaited
+    async def call_as_task(
+        self, tool: str, arguments: Arguments = None, /, *, cancel: bool = False, timeout: float | None = None
+    ) -> ToolResult:
+        call = self._session.call(tool, arguments or {}, {}, timeout, "cancel" if cancel else True)
+        return await self._wait_for(call)
 
     @awaited
     async def read(self, uri: str, *, timeout: float | None = None) -> ResourceResult:

@@ -7,7 +7,7 @@ import atexit
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from time import monotonic
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from mcprig.core.catalog import ListKind
 from mcprig.core.errors import UsageError
@@ -140,7 +140,12 @@ class ClientCore:
         return await self.perform(lambda: self._request(kind, step, timeout))
 
     async def call(
-        self, name: str, given: Mapping[str, Any] | None, named: JsonObject, timeout: float | None
+        self,
+        name: str,
+        given: Mapping[str, Any] | None,
+        named: JsonObject,
+        timeout: float | None,
+        task: bool | Literal["cancel"] = False,
     ) -> ToolResult:
         arguments = arguments_of(given, named)
 
@@ -150,7 +155,8 @@ class ClientCore:
                 raise UsageError(f'{name} has an argument "timeout" too. Give its arguments as one dict.')
             result, time, began = None, datetime.now(UTC), monotonic()
             try:
-                result = await self._request(ToolResult, Step(call=name, arguments=arguments), timeout)
+                step = Step(call=name, arguments=arguments, task=task)
+                result = await self._request(ToolResult, step, timeout)
                 return result
             finally:
                 self.history.append(

@@ -69,11 +69,11 @@ def value_of(operation: Operation[T]) -> T:
         raise UsageError(f"{error}. Give connect() roots, sampling or elicitation.")
     if isinstance(error, WireError):
         message = operation.redactor.text(str(error))
-        if (
-            operation.decision.verdict is Verdict.SKIPPED
-            or error.exchange.failure is NoResponseReason.CANCELLED
+        if operation.decision.verdict is Verdict.SKIPPED or error.exchange.failure in (
+            NoResponseReason.CANCELLED,
+            NoResponseReason.STILL_WORKING,
         ):
-            raise error_for(operation.decision, message)  # it was accepted, or we closed the connection
+            raise error_for(operation.decision, message)  # it was accepted, or we stopped waiting
         raise ServerFault(message)
     if error:
         raise error

@@ -12,7 +12,7 @@ from threading import Thread
 from typing import Any
 
 from mcprig.core.apps import CAPABILITIES
-from mcprig.core.client_script import sampling_result
+from mcprig.core.client_script import sampling_result, with_modes
 from mcprig.core.errors import UsageError
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.testing.portal import CallerLoop
@@ -28,7 +28,7 @@ class RequestHandlers:
             roots=self._answer(options.get("roots"), _roots),
             sampling=self._answer(options.get("sampling"), _sampling),
             elicitation=self._answer(options.get("elicitation"), _elicitation),
-            declared=CAPABILITIES if options.get("apps") else None,
+            declared=(CAPABILITIES if options.get("apps") else {}) | _modes(options),
         )
 
     def _answer(self, given: Any, as_result: Callable[[Any], JsonObject]) -> JsonObject | Handler | None:
@@ -63,6 +63,16 @@ async def _in_a_daemon(function: Callable[[Any], Any], argument: Any) -> Any:
 
     Thread(target=run, name="mcprig handler", daemon=True).start()
     return await asyncio.wrap_future(future)
+
+
+def _modes(options: ConnectOptions) -> JsonObject:
+    if (modes := options.get("elicitation_modes")) is None:
+        return {}
+    if not (isinstance(modes, list | tuple) and modes and all(each in ("form", "url") for each in modes)):
+        raise UsageError(f'elicitation_modes is a list of "form" and "url", not {modes!r}')
+    if options.get("elicitation") is None:
+        raise UsageError("elicitation_modes needs an answer too. Give it as elicitation.")
+    return with_modes(modes)
 
 
 def _roots(given: Any) -> JsonObject:

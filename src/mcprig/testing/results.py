@@ -174,6 +174,11 @@ class ToolResult(Result):
     def structured_content(self) -> Any:
         return (self.raw or {}).get("structuredContent")
 
+    @property
+    def task_status(self) -> str | None:
+        """How its task ended: completed, failed or cancelled. None if it did not run as one."""
+        return self._observed.task_status
+
 
 class ResourceResult(Result):
     @property

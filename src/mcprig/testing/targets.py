@@ -9,6 +9,7 @@ from typing import Any, Literal, TypedDict
 
 from msgspec import structs
 
+from mcprig.core.client_script import ElicitationMode
 from mcprig.core.credentials import merged
 from mcprig.core.errors import UsageError, did_you_mean
 from mcprig.core.finding import Finding
@@ -66,6 +67,7 @@ class ConnectOptions(TypedDict, total=False):
     roots: Sequence[StrPath] | Handler
     sampling: str | JsonObject | Handler
     elicitation: str | JsonObject | Handler
+    elicitation_modes: Sequence[ElicitationMode]
 
 
 _AUTH_KEYS = ("bearer", "client_id", "client_secret", "scopes", "token_url")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from mcprig.core.client_script import ClientScript
+from mcprig.core.client_script import ClientScript, allows_mode
 from mcprig.core.jsonvalue import JsonObject, as_object
 from mcprig.core.protocol import ErrorCode
 from mcprig.core.version import VERSION
@@ -82,13 +82,18 @@ class ClientAnswers:
 
     def refusal(self, method: str) -> JsonObject:
         """The error for a request that has no answer."""
+        if method in self._answers:
+            return {"code": ErrorCode.INVALID_PARAMS.value, "message": "That mode is not supported"}
         if method in _METHODS and method.partition("/")[0] in self.declared:
             self._note(ServerQuestion(method))
         if method == "sampling/createMessage" and "sampling" in self.declared:
             return {"code": ErrorCode.INTERNAL_ERROR.value, "message": "No model is available"}
         return {"code": ErrorCode.METHOD_NOT_FOUND.value, "message": "Method not found"}
 
-    def covers(self, method: str) -> bool:
+    def covers(self, method: str, params: JsonObject) -> bool:
+        """Whether there is an answer. There is none for a mode of elicitation that is not declared."""
+        if method == "elicitation/create" and "elicitation" in self.declared:
+            return method in self._answers and allows_mode(self.declared["elicitation"], params)
         return method in self._answers
 
     async def answer(self, method: str, params: JsonObject) -> JsonObject:

@@ -8,12 +8,15 @@ from mcprig.core.catalog import Identity, ListKind, is_task_only
 from mcprig.core.evidence import Exchange, Intent, LimitExceeded, ListEnd, Listing
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text, objects_in
 from mcprig.core.limits import Limits
+from mcprig.core.tasks import TaskMode, declares_extension, has_extension
 from mcprig.wire import headers
 from mcprig.wire.errors import InputUnavailable, ListIncomplete, NoAnswer, result_of
+from mcprig.wire.inputs import MAX_INPUT_ROUNDS, inputs_for_retry
 from mcprig.wire.peer import Peer
 from mcprig.wire.subscription import Subscription
+from mcprig.wire.tasks import TaskFollower, asking_for_a_task
+from mcprig.wire.transport import PendingExchange
 
-_MAX_INPUT_ROUNDS = 16
 _MAX_EMPTY_PAGES = 100
 
 
@@ -26,6 +29,7 @@ class McpClient:
         self.identity = identity
         self._tokens = count(1)
         self._runs_tasks = identity.runs_tasks
+        self._requires_a_task: dict[str, bool] = {}  # by tool. With the extension, only a call tells
 
     async def __aenter__(self) -> Self:
         return self
@@ -44,28 +48,38 @@ class McpClient:
         timeout: float | None = None,
         asks_progress: bool = True,
         is_verbatim: bool = False,
+        task: TaskMode | None = None,
     ) -> Exchange:
-        """A request's last exchange, after any rounds of input. An error response does not raise.
+        """A request's last exchange, after any rounds of input and any task. An error does not raise.
 
         A tool that runs only as a task is called as one, unless the request `is_verbatim`.
         """
         if method not in protocol.SUBJECT_PARAM:
-            return await self._request(method, params, timeout)
+            return await self._answered(self.peer.start(method, params), timeout)
         inputs: JsonObject = {}
-        for rounds in range(_MAX_INPUT_ROUNDS + 1):
+        for rounds in range(MAX_INPUT_ROUNDS + 1):
             sent = (params or {}) | inputs
             if asks_progress:
                 meta = {"progressToken": f"progress-{next(self._tokens)}"}
                 sent["_meta"] = meta | as_object(sent["_meta"]) if "_meta" in sent else meta
-            if self._runs_tasks and method == "tools/call" and not is_verbatim and self._needs_a_task(sent):
-                return await self._call_as_task(sent, timeout)
-            exchange = await self._request(method, sent, timeout)
+            if self._runs_tasks and method == "tools/call" and not is_verbatim:
+                exchange = await self._call(sent, task, timeout)
+            else:
+                exchange = await self._answered(self.peer.start(method, sent), timeout)
             result = exchange.result
             if result is None or result.get("resultType") != "input_required" or not self.peer.is_modern:
                 return exchange
-            if rounds < _MAX_INPUT_ROUNDS:
-                inputs = await self._answer_inputs(exchange, result)
-        raise InputUnavailable(f"{method} still wants input after {_MAX_INPUT_ROUNDS} rounds", exchange)
+            if rounds < MAX_INPUT_ROUNDS:
+                inputs = await inputs_for_retry(self.peer.answers, exchange)
+        raise InputUnavailable(f"{method} still wants input after {MAX_INPUT_ROUNDS} rounds", exchange)
+
+    def start_call(
+        self, params: JsonObject, intent: Intent | None = None, label: str = ""
+    ) -> PendingExchange:
+        """Sends one tool call, with no rounds of input. It asks for a task if the tool may require one."""
+        if self._runs_tasks and self._needs_a_task(params, if_unknown=True):
+            return self._start_task(params, TaskMode.RUN, intent, label)
+        return self.peer.start("tools/call", params, intent=intent, label=label)
 
     async def listing(
         self, kind: ListKind, intent: Intent | None = None, timeout: float | None = None
@@ -128,39 +142,34 @@ class McpClient:
         await subscription.open()
         return subscription
 
-    def _needs_a_task(self, params: JsonObject) -> bool:
-        if "task" in params:
-            return False
-        return is_task_only(self.catalog.named(ListKind.TOOLS).get(as_text(params.get("name")), {}))
+    def _needs_a_task(self, params: JsonObject, *, if_unknown: bool) -> bool:
+        name = as_text(params.get("name"))
+        if not self.peer.is_modern:
+            return is_task_only(self.catalog.named(ListKind.TOOLS).get(name, {}))
+        is_declared = has_extension(self.peer.meta.get(protocol.META_CAPABILITIES))
+        return is_declared or declares_extension(params) or self._requires_a_task.get(name, if_unknown)
 
-    async def _call_as_task(self, params: JsonObject, timeout: float | None) -> Exchange:
-        started = await self._request("tools/call", params | {"task": {}}, timeout)
-        if not started.started_a_task:
-            return started
-        task = {"taskId": as_object((started.result or {})["task"]).get("taskId")}
-        return await self._request("tasks/result", task, timeout, started)  # it waits for the task's end
+    async def _call(self, params: JsonObject, task: TaskMode | None, timeout: float | None) -> Exchange:
+        if task is None and not self._needs_a_task(params, if_unknown=False):
+            exchange = await self._answered(self.peer.start("tools/call", params), timeout)
+            self._requires_a_task[as_text(params.get("name"))] = exchange.requires_a_task
+            if not exchange.requires_a_task:
+                return exchange
+        return await self._answered(self._start_task(params, task or TaskMode.RUN), timeout)
 
-    async def _request(
-        self, method: str, params: JsonObject | None, timeout: float | None, finishes: Exchange | None = None
-    ) -> Exchange:
-        exchange = await self.connection.wait(self.peer.start(method, params, finishes=finishes), timeout)
+    def _start_task(
+        self, params: JsonObject, mode: TaskMode, intent: Intent | None = None, label: str = ""
+    ) -> PendingExchange:
+        first = self.peer.start(
+            "tools/call", asking_for_a_task(self.peer, params), intent=intent, label=label
+        )
+        return TaskFollower(self.peer, self.identity, first, mode).whole
+
+    async def _answered(self, pending: PendingExchange, timeout: float | None) -> Exchange:
+        exchange = await self.connection.wait(pending, timeout)
         if exchange.response is None:
-            raise NoAnswer(exchange)
+            raise pending.raised or NoAnswer(exchange)
         return exchange
-
-    async def _answer_inputs(self, exchange: Exchange, result: JsonObject) -> JsonObject:
-        inputs: JsonObject = {}
-        for key, wanted in as_object(result.get("inputRequests")).items():
-            method = as_text(as_object(wanted).get("method"))
-            if not self.peer.answers.covers(method):
-                raise InputUnavailable(f"{exchange.method} asks for {method}, which has no answer", exchange)
-            answer = await self.peer.answers.answer(method, as_object(wanted.get("params")))
-            inputs.setdefault("inputResponses", {})[key] = answer
-        if "requestState" in result:
-            inputs["requestState"] = result["requestState"]
-        if not inputs:
-            raise InputUnavailable(f"{exchange.method} wants input but does not say which", exchange)
-        return inputs
 
 
 def _end_of(listing: Listing, cursor: object, cursors: set[str], limits: Limits) -> ListEnd | None:

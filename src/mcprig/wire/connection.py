@@ -42,7 +42,9 @@ _ABANDONED = (
     NoResponseReason.CANCELLED,
     NoResponseReason.IGNORED,
     NoResponseReason.GARBLED,
+    NoResponseReason.STILL_WORKING,
 )
+_OVERDUE = (NoResponseReason.TIMEOUT, NoResponseReason.IGNORED)
 _LISTEN = "subscriptions/listen"
 _numbers = count(1)  # numbers both connections and calls
 
@@ -106,12 +108,10 @@ class Connection:
         label: str = "",
         http: HttpOptions = PLAIN,
         raw: bytes | None = None,
-        finishes: Exchange | None = None,
     ) -> PendingExchange:
         """Send anything. It stays in flight until each id in `awaited` is answered, or it is settled.
 
         `raw` is the payload as another client wrote it. Our own ids then continue after that client's.
-        `finishes` is a call that started a task. The answer is then recorded as that call's.
         """
         if raw:
             self._last_id = max([self._last_id, *(each for each in awaited if type(each) is int)])
@@ -121,9 +121,6 @@ class Connection:
         frame = Frame(self.recorder.now(), True, raw, message, None, intent, label)
         body = as_object(message)
         exchange = Exchange(frame, body.get("method", ""), as_object(body.get("params")), self.revision)
-        if finishes:
-            params = {key: value for key, value in finishes.params.items() if key != "task"}
-            exchange = Exchange(frame, finishes.method, params, self.revision)
         frame.connection = exchange.connection = self.number
         frame.call = exchange.call = call
         if exchange.method and (calls := call_collector.get()) is not None:
@@ -148,6 +145,23 @@ class Connection:
             self.recorder.add(frame)
             self.transport.send(pending)
         return pending
+
+    def extend(self, first: PendingExchange) -> PendingExchange:
+        """The whole of a call that may start a task. If it does, the call stays in flight until settled."""
+        if first not in self._in_flight:
+            return first
+        sent = first.exchange
+        params = {key: value for key, value in sent.params.items() if key != "task"}
+        exchange = Exchange(sent.request, sent.method, params, sent.revision)
+        exchange.connection, exchange.call = sent.connection, sent.call
+        whole = PendingExchange(exchange, [], PLAIN, self._loop.create_future())
+        first.whole, whole.first, whole.progress_token = whole, first, first.progress_token
+        self._in_flight[whole] = None
+        return whole
+
+    def abandon_tasks(self) -> None:
+        for pending in [each for each in self._in_flight if each.first]:
+            self.settle(pending, NoResponseReason.CANCELLED, "the connection was closed")
 
     def send_bodiless(self, intent: Intent, http: HttpOptions) -> PendingExchange:
         """Send an HTTP request that carries no message, such as a GET or a DELETE."""
@@ -174,29 +188,48 @@ class Connection:
     ) -> None:
         if pending not in self._in_flight:
             return
+        if pending.first and pending.first in self._in_flight:
+            self.settle(pending.first, failure, detail)
+            return
         del self._in_flight[pending]
         exchange = pending.exchange
         exchange.duration = self.recorder.now() - exchange.request.at
+        if pending.is_working and failure in _OVERDUE and pending.is_working():
+            failure = NoResponseReason.STILL_WORKING
+            detail = f"its task had not ended after {seconds(exchange.duration)}: raise the timeout"
         exchange.failure = failure
         self._is_quick = exchange.duration < QUICK and self.may_block_the_loop
         exchange.detail = detail or (f"within {seconds(exchange.duration)}" if failure else "")
         for request_id in pending.awaited:
             self._by_id.pop(request_id, None)
             self._abandoned_ids[request_id] = None
-        self.recorder.end_call(exchange.call)
-        if self._progress_calls and not failure:  # an abandoned call may still report its progress
-            self._progress_calls.pop(pending.progress_token, None)
         if len(self._abandoned_ids) > 2 * _MAX_ABANDONED:
             self._forget_oldest_abandoned()
-        self.recorder.add(exchange)
-        if (watch := self.transport.write_watch) and _is_tool_call(exchange):
-            self.recorder.add(FilesChanged(exchange, watch.end(), call=exchange.call))
+        if pending.whole and exchange.started_a_task:
+            exchange.is_followed = True
+            self.recorder.add(exchange)
+        else:
+            self._end_call(pending)
         if not pending.done.done():
             pending.done.set_result(exchange)
         if failure in _ABANDONED:
             self.transport.abandon(pending)
             if pending.on_abandon and not (self.lost or self._closed):
                 pending.on_abandon(pending)
+
+    def _end_call(self, pending: PendingExchange) -> None:
+        exchange = pending.exchange
+        self.recorder.end_call(exchange.call)
+        if self._progress_calls and not exchange.failure:  # an abandoned call may still report its progress
+            self._progress_calls.pop(pending.progress_token, None)
+        self.recorder.add(exchange)
+        if (watch := self.transport.write_watch) and _is_tool_call(exchange):
+            self.recorder.add(FilesChanged(exchange, watch.end(), call=exchange.call))
+        if whole := pending.whole:  # no task was started, so this was all of it
+            del self._in_flight[whole]
+            whole.exchange = exchange
+            if not whole.done.done():
+                whole.done.set_result(exchange)
 
     def _forget_oldest_abandoned(self) -> None:
         self._abandoned_ids = dict.fromkeys(list(self._abandoned_ids)[-_MAX_ABANDONED:])

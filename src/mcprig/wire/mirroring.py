@@ -6,6 +6,7 @@ from typing import Any
 from mcprig.core.catalog import Catalog, ListKind
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text
 from mcprig.core.protocol import META_VERSION, SUBJECT_PARAM
+from mcprig.core.tasks import EXTENSION_METHODS
 from mcprig.schemas.walk import Location
 from mcprig.wire.headers import (
     ANNOTATION,
@@ -19,6 +20,8 @@ from mcprig.wire.headers import (
 )
 from mcprig.wire.transport import HttpOptions
 
+_NAME_PARAM = SUBJECT_PARAM | dict.fromkeys(EXTENSION_METHODS, "taskId")
+
 
 class HeaderMirror:
     """Remembers which arguments of each tool are mirrored, since finding them takes longer than a call."""
@@ -30,7 +33,7 @@ class HeaderMirror:
 
     def options(self, method: str, params: JsonObject, revision: str) -> HttpOptions:
         version = as_text(as_object(params.get("_meta")).get(META_VERSION)) or revision
-        subject = params.get(SUBJECT_PARAM.get(method, ""))
+        subject = params.get(_NAME_PARAM.get(method, ""))
         subject = None if subject is None else as_written(subject)
         options = _options(version, method, subject)
         if method == "tools/call" and subject and (mirrored := self._arguments_of(subject)):

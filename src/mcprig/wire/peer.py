@@ -1,7 +1,7 @@
 """Our end of a connection: writes requests as the revision wants them, and answers the server's."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 
 from msgspec import structs
 
@@ -18,6 +18,7 @@ from mcprig.wire.mirroring import HeaderMirror
 from mcprig.wire.transport import PLAIN, HttpOptions, PendingExchange, RequestId
 
 _STREAM_HEADERS_WAIT = 0.5  # some servers send a stream's headers only with its first event
+_LAST_WAIT = 1.0
 
 
 class Peer:
@@ -28,7 +29,8 @@ class Peer:
         self.listeners: list[Callable[[Frame], None]] = []  # for notifications
         self.is_http = connection.transport.kind is TransportKind.HTTP
         self._mirror = HeaderMirror(catalog)
-        self._answering: set[asyncio.Task[None]] = set()
+        self._background: set[asyncio.Task[None]] = set()
+        self._before_closing: set[asyncio.Future[Exchange]] = set()
         connection.transport.renew_session = self._renew_session
         self.take_over()
         self.set_revision(connection.revision)
@@ -67,7 +69,6 @@ class Peer:
         meta: JsonObject | None = None,
         request_id: RequestId | None = None,
         http: HttpOptions = PLAIN,
-        finishes: Exchange | None = None,
         encode: Callable[[JsonObject], bytes] | None = None,
     ) -> PendingExchange:
         """Send a request. `meta` replaces the `_meta` that every modern request carries."""
@@ -91,7 +92,6 @@ class Peer:
             intent=intent,
             label=label,
             http=http,
-            finishes=finishes,
             raw=encode(message) if encode else None,
         )
         # Over modern HTTP, closing the stream is the cancellation.
@@ -106,10 +106,27 @@ class Peer:
         http = self._mirror.options(method, {}, self.connection.revision) if self.is_modern_http else PLAIN
         return self.connection.send(message, intent=intent, label=label, http=http)
 
+    def in_background(self, work: Coroutine[None, None, None]) -> asyncio.Task[None]:
+        """It is cancelled when the peer closes."""
+        task = asyncio.create_task(work)
+        self._background.add(task)
+        task.add_done_callback(self._background.discard)
+        return task
+
+    def wait_before_closing(self, pending: PendingExchange) -> None:
+        """For a request that nobody waits for, and that should still reach the server."""
+        self._before_closing.add(pending.done)
+        pending.done.add_done_callback(self._before_closing.discard)
+
     async def close(self, grace: float) -> None:
-        for task in self._answering:
+        self.connection.abandon_tasks()
+        for task in self._background:
             task.cancel()
-        await self.connection.close(grace)
+        try:
+            if self._before_closing:
+                await asyncio.wait(self._before_closing, timeout=_LAST_WAIT)
+        finally:
+            await self.connection.close(grace)
 
     async def _renew_session(self, setup: list[Exchange]) -> bool:
         """`setup` is the `initialize` of the last session, and then its log level and subscriptions."""
@@ -138,9 +155,7 @@ class Peer:
             for listener in tuple(self.listeners):
                 listener(frame)
         else:  # a modern server may send no request, but one that does should not hang on it
-            task = asyncio.create_task(self._answer(frame))
-            self._answering.add(task)
-            task.add_done_callback(self._answering.discard)
+            self.in_background(self._answer(frame))
 
     async def _answer(self, frame: Frame) -> None:
         """Every request gets an answer, because a server may wait for one forever."""
@@ -148,7 +163,7 @@ class Peer:
         reply: JsonObject
         if method == "ping":
             reply = {"result": {}}
-        elif self.answers.covers(method):
+        elif self.answers.covers(method, frame.params):
             try:
                 reply = {"result": await self.answers.answer(method, frame.params)}
             except Exception as error:  # a handler is the user's code

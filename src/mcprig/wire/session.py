@@ -8,6 +8,7 @@ from mcprig.core.protocol import Era
 from mcprig.core.record import EvidenceRecord
 from mcprig.core.secrets import Redactor
 from mcprig.core.target import Target
+from mcprig.wire.answers import ClientAnswers
 from mcprig.wire.client import McpClient
 from mcprig.wire.errors import NoAnswer
 from mcprig.wire.heartbeat import Heartbeat
@@ -24,6 +25,7 @@ class SessionProtocol(Protocol):
     identity: Identity | None
     current: McpClient | None
     catalog: Catalog
+    answers: ClientAnswers
     recorder: Recorder
     redactor: Redactor
     heartbeat: Heartbeat
@@ -37,6 +39,7 @@ class SessionProtocol(Protocol):
     async def connect_without_handshake(self) -> Peer: ...
     def adopt(self, client: McpClient) -> None: ...
     async def close(self, grace: float) -> None: ...
+    async def disconnect(self, grace: float) -> None: ...
     async def recover(self, error: NoAnswer) -> bool: ...
     async def ensure_listed(self, kind: ListKind, *, refresh: bool = False) -> object: ...
     async def before_call(self, tool: str | None = None) -> None: ...

@@ -236,18 +236,34 @@ class ElicitationEndedParams(TypedDict):
     elicitationId: str
 
 
-class TaskShape(TypedDict, total=False):
+class TaskFields(TypedDict, total=False):
     taskId: Required[str]
     status: Required[Literal["working", "input_required", "completed", "failed", "cancelled"]]
     createdAt: Required[str]
     lastUpdatedAt: Required[str]
-    ttl: Required[float | None]
-    pollInterval: float
     statusMessage: str
 
 
-class TaskResult(ShapeWithMeta):
-    task: TaskShape
+class TaskShape(TaskFields, total=False):
+    ttl: Required[float | None]
+    pollInterval: float
+
+
+class TasksPage(ListPage):
+    tasks: list[TaskShape]
+
+
+class TaskError(TypedDict):
+    code: int
+    message: str
+
+
+class ExtensionTaskShape(TaskFields, total=False):
+    ttlMs: Required[float | None]
+    pollIntervalMs: float
+    inputRequests: dict[str, InputRequest]
+    result: JsonObject
+    error: TaskError
 
 
 class SamplingMessage(TypedDict):
@@ -366,6 +382,7 @@ UNPROMPTED: dict[str, tuple[type, tuple[str, ...]]] = {
     "notifications/tools/list_changed": (ShapeWithMeta, REVISIONS),
     "notifications/prompts/list_changed": (ShapeWithMeta, REVISIONS),
     "notifications/tasks/status": (ShapeWithMeta, since("2025-11-25")),
+    "notifications/tasks": (ShapeWithMeta, MODERN),
     "notifications/elicitation/complete": (ElicitationEndedParams, ("2025-11-25",)),
     "notifications/subscriptions/acknowledged": (AcknowledgedParams, MODERN),
     "sampling/createMessage": (SamplingRequest, LEGACY),

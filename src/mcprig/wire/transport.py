@@ -49,10 +49,14 @@ class PendingExchange:
         "done",
         "exchange",
         "expiry",
+        "first",
         "http",
+        "is_working",
         "last_event_id",
         "on_abandon",
         "progress_token",
+        "raised",
+        "whole",
     )
 
     def __init__(
@@ -67,6 +71,11 @@ class PendingExchange:
         self.deadline = inf  # by `time.monotonic`
         self.expiry: Expiry | None = None
         self.on_abandon: Callable[[PendingExchange], None] | None = None
+        # A call that may start a task is a pair: its request, and the whole call. Each names the other.
+        self.whole: PendingExchange | None = None
+        self.first: PendingExchange | None = None
+        self.is_working: Callable[[], bool] | None = None  # whether its task is only slow
+        self.raised: Exception | None = None  # why its task was given up
 
 
 class Receiver(Protocol):

@@ -20,6 +20,7 @@ OPENING = "open a session"
 _MAX_NAMES = 200  # a test may read another URI each time
 _NO_ANSWER = {
     NoResponseReason.TIMEOUT: "timeout",
+    NoResponseReason.STILL_WORKING: "timeout",
     NoResponseReason.UNREACHABLE: "cannot connect",
     NoResponseReason.CUT: "connection cut",
     NoResponseReason.CLOSED: "session lost",
@@ -59,8 +60,8 @@ class LoadFigures:
             if type(record) is ServerLabel:
                 server = record.server
             elif type(record) is Exchange and record.method in methods and record.intent is None:
-                if record.result and _goes_on(record):
-                    earlier += record.duration
+                if _goes_on(record):
+                    earlier += 0 if record.is_followed else record.duration  # the whole call includes it
                     continue
                 counts = self.counts_for(server, record)
                 counts.calls += 1
@@ -126,12 +127,8 @@ def is_unanswered(exchange: Exchange) -> bool:
 
 def _goes_on(exchange: Exchange) -> bool:
     """Whether another request of the same step follows: a round of input, a task's result or a page."""
-    result = exchange.result or {}
-    return (
-        result.get("resultType") == "input_required"
-        or exchange.started_a_task
-        or (type(result.get("nextCursor")) is str and exchange.method.endswith("/list"))
-    )
+    has_more = type((exchange.result or {}).get("nextCursor")) is str and exchange.method.endswith("/list")
+    return has_more or exchange.goes_on
 
 
 def _call_of(error: StepError, calls: Sequence[Call]) -> Call | None:

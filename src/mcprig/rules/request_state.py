@@ -1,0 +1,35 @@
+"""Does the server treat `requestState` as something that a client can change?"""
+
+from mcprig.core.evidence import Exchange, Intent
+from mcprig.core.jsonvalue import as_text
+from mcprig.core.protocol import MODERN
+from mcprig.core.text import one_line
+from mcprig.rules import topics
+from mcprig.rules.context import RuleContext
+from mcprig.rules.rule import INFO, WARNING, ProtocolRule, Violation, Violations
+from mcprig.rules.runtime_errors import shows_a_bug
+from mcprig.rules.tool_results import error_text_of
+
+_LONGEST_LABEL = 16  # characters of a state that may be only the name of a step
+
+REQUEST_STATE_VERIFIED = ProtocolRule(
+    "request-state-verified",
+    "A retry whose requestState was changed is refused, or asked anew.",
+    WARNING,
+    "Sign or encrypt the state, and refuse one that fails with -32602. That may be left out only if a change "
+    "can do nothing worse than fail the request.",
+    spec="basic/patterns/mrtr#server-requirements-basic-workflow",
+    revisions=MODERN,
+    exceptions="Taking a state so short that it holds no data is info.",
+)
+
+
+@REQUEST_STATE_VERIFIED.on(topics.reaction_to(Intent.CHANGED_STATE))
+def _changed_state_is_refused(exchange: Exchange, context: RuleContext) -> Violations:
+    if exchange.succeeded and not exchange.goes_on:
+        state = as_text(exchange.params.get("requestState"))
+        level = INFO if len(state) <= _LONGEST_LABEL and not state.startswith(("{", "eyJ")) else WARNING
+        yield Violation(f"{exchange.asked} succeeded", exchange, cause=level, level=level)
+    elif shows_a_bug(text := error_text_of(exchange)):
+        message = f"{exchange.asked} got an unhandled exception in place of a refusal: {one_line(text)}"
+        yield Violation(message, exchange, cause="exception")
