@@ -145,7 +145,7 @@ def test_a_suite_for_a_published_server(project, runner):
     shutil.copy(ROOT / "js/test/published/everything.ts", "test/everything.test.ts")
     env = WITH_THIS_ENGINE | {"EVERYTHING": str(npm(*EVERYTHING) / "mcp-server-everything")}
 
-    project.run(runner, env=env, prefix=offline()).assert_passed(at_least=7)
+    project.run(runner, env=env, prefix=offline()).assert_passed(at_least=9)
 
 
 @pytest.mark.slow

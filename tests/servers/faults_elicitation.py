@@ -146,7 +146,7 @@ def reads_the_content_of_a_refusal(server):
     )
 
 
-@of_confirm("elicitation-refusal-handled", "warning", "the same question came again", eras="modern")
+@of_confirm("elicitation-refusal-handled", "info", "the same question came again", eras="modern")
 def does_not_take_no_for_an_answer(server):
     def again(answer):
         raise NeedsInput({"elicitation/create": {"method": "elicitation/create", "params": QUESTION}})

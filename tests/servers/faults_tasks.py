@@ -8,7 +8,7 @@ from functools import partial
 from tests.servers.catalog import object_of
 from tests.servers.faults_tokens import OTHER, OWN, WITH_TOKEN
 from tests.servers.features import needs_token
-from tests.servers.sound import Refusal, text
+from tests.servers.sound import SILENCE, Refusal, text
 from tests.servers.tasks import QUESTION, RELATED, Task, with_tasks
 from tests.servers.variants import fault, on_error, on_result, variant
 
@@ -170,7 +170,7 @@ def lists_no_task(server):
     with_tasks(server).list = lambda request: server.page("tasks", [], request)
 
 
-@fault("task-retrievable", "error", "tasks/get gave another task")
+@fault("task-related-metadata", "warning", "another task in _meta got another task")
 def takes_the_task_from_meta(server):
     tasks = with_tasks(server)
     tasks.get = lambda task, request: tasks.state(task) | request.meta.get(RELATED, {})
@@ -227,6 +227,12 @@ def fails_a_task_with_a_plain_result(server):
     _with_state(
         server, lambda state: state | ({"status": "failed"} if state["status"] == "completed" else {})
     )
+
+
+@of_report("task-status-valid", "info", "has failed, and its result is empty")
+def fails_a_task_with_no_result(server):
+    tasks = with_tasks(server)
+    server.runs["report"] = lambda task: tasks.end(task, "failed", {"result": {}}) or {}
 
 
 @of_report("task-status-valid", "warning", "completed, though its result has isError")
@@ -330,3 +336,8 @@ def guards_only_its_calls(server):
     needs_token(server)
     with_tasks(server)
     server.admits = lambda http: http.method != "tools/call" or http.headers.get("Authorization") == OWN
+
+
+@variant
+def never_answers_a_poll(server):
+    with_tasks(server).get = lambda task, request: SILENCE

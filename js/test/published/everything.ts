@@ -68,3 +68,20 @@ test("prompts take arguments, and complete them", async () => {
     "Engineering",
   ]);
 });
+
+test("a tool that requires a task is followed to its result, or cancelled", async () => {
+  const research = (task?: "cancel") => server.call("simulate-research-query", { topic: "tea" }, { task });
+
+  expect(await research()).toMeet({ task: "completed", text: { contains: "tea" } });
+  expect((await research("cancel")).taskStatus).toBe("cancelled");
+}, 20_000);
+
+test("a client with only forms is offered no tool that needs a URL", async () => {
+  const options = { elicitation: "decline", elicitationModes: ["form"] } as const;
+  const other = await connect([String(process.env.EVERYTHING)], options);
+  const names = async (client: Client) => (await client.listTools()).map((tool) => tool.name);
+
+  expect(await names(server)).toContain("trigger-url-elicitation");
+  expect(await names(other)).not.toContain("trigger-url-elicitation");
+  await other.close();
+}, 20_000);

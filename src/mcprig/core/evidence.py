@@ -80,6 +80,7 @@ class Intent(StrEnum):
     UNDECLARED_TASKS = auto()  # a request about a task, without the extension
     REMOVED_TASK_METHOD = auto()
     AGAINST_TASK_SUPPORT = auto()  # a call with a task where none is allowed, or the reverse
+    OTHER_TASK_IN_META = auto()
     OTHERS_TASK = auto()
     CHANGED_STATE = auto()  # a retry with another requestState than the server gave
     PARAM_HEADER = auto()  # Mcp-Param headers that are right, in a form that is rare

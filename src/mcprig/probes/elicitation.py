@@ -34,7 +34,7 @@ def _mentions_it(text: str) -> bool:
 def _wanted_to_ask(first: Exchange) -> bool:
     """The SDKs name elicitation in the error that they raise for a client without it."""
     is_cut_short = not first.succeeded or first.goes_on
-    return is_cut_short and _mentions_it(first.response.excerpt(2000) if first.response else first.detail)
+    return is_cut_short and _mentions_it(compact(first.result or first.error or first.detail))
 
 
 class _ElicitationProbe:
@@ -104,9 +104,9 @@ class _ElicitationProbe:
         self._asked.append(mode_of(params))
         return {"action": self._action}
 
-    async def _list_tools(self) -> None:
+    async def _list_tools(self, modes: tuple[str, ...] = _BOTH_MODES) -> None:
         """A server may add its tools just after the opening, so a first request comes before the list."""
-        await self._context.heartbeat.send((await self._client(_BOTH_MODES)).peer)
+        await self._context.heartbeat.send((await self._client(modes)).peer)
         await self._context.session.ensure_listed(ListKind.TOOLS, refresh=True)
 
     async def _send(self, modes: tuple[str, ...], key: RequestKey, params: JsonObject) -> Exchange:
@@ -140,8 +140,12 @@ class _ElicitationProbe:
         if "requestState" in exchange.params and exchange.task is None:
             await self._change_state(exchange)
 
-    async def _with_only_forms(self, key: RequestKey, params: JsonObject) -> None:
+    async def _with_only_forms(self, key: RequestKey, params: JsonObject) -> str | None:
+        await self._list_tools(_ONLY_FORMS)
+        if key[0] == "tools/call" and key[1] not in self._context.catalog.named(ListKind.TOOLS):
+            return "it is not listed for such a client"
         await self._send(_ONLY_FORMS, key, params)
+        return None
 
     async def _change_state(self, retry: Exchange) -> None:
         peer = await self._context.prepare()

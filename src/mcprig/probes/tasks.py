@@ -21,6 +21,7 @@ from mcprig.wire.tasks import asking_for_a_task, start_task_request
 _MAX_TOOLS = 25
 _MAX_PAGES = 20
 _AFTER_ITS_WORK = 0.1
+_MAY_BE_IGNORED = 0.3  # seconds for an answer that the TypeScript SDK 1.x never gives
 
 
 @probe_each("tasks")
@@ -76,7 +77,9 @@ async def _use_ended_task(context: ProbeContext) -> None:
         await ask("tasks/update", unasked, "tasks/update with an answer to no question")
     else:
         misleading = task | {"_meta": {META_RELATED_TASK: {"taskId": UNKNOWN_NAME}}}
-        await ask("tasks/get", misleading, "tasks/get with another task in _meta")
+        label = "tasks/get with another task in _meta"
+        pending = start_task_request(peer, "tasks/get", misleading, Intent.OTHER_TASK_IN_META, label)
+        await context.observe(peer, pending, _MAY_BE_IGNORED)
         await ask("tasks/result", task)
     if identity.lists_tasks:
         await list_tasks(peer, Intent.TASK_STEP)

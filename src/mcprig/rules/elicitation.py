@@ -15,7 +15,7 @@ from mcprig.core.protocol import SUBJECT_PARAM, ErrorCode, since
 from mcprig.core.text import one_line, quote
 from mcprig.rules import topics
 from mcprig.rules.context import RuleContext
-from mcprig.rules.rule import ERROR, WARNING, ProtocolRule, Violation, Violations
+from mcprig.rules.rule import ERROR, INFO, WARNING, ProtocolRule, Violation, Violations
 from mcprig.rules.runtime_errors import plain_bug
 from mcprig.rules.task_states import tool_of
 from mcprig.rules.tool_results import error_text_of
@@ -221,7 +221,7 @@ ELICITATION_REFUSAL_HANDLED = _rule(
     'Read `action` first. Only "accept" comes with content: else say that nothing was done.',
     spec=f"{_PAGE}#error-handling",
     legacy_spec=f"{_PAGE}#response-actions",
-    exceptions="Asking the same again after each of many refusals is a warning.",
+    exceptions="Asking the same again after each of many refusals, as an SDK's own example does, is info.",
 )
 _MANY_REFUSALS = 10
 
@@ -262,4 +262,4 @@ def _refusal_is_taken(exchange: Exchange, context: RuleContext) -> Violations:
     if sum((each.result or {}).get("inputRequests") == asked for each in rounds) == _MANY_REFUSALS:
         message = f"the same question came again after each of {_MANY_REFUSALS} refusals"
         fix = "End the call when the user says no. A host would show the question without end."
-        yield Violation(message, exchange, cause="again", level=WARNING, fix=fix)
+        yield Violation(message, exchange, cause="again", level=INFO, fix=fix)

@@ -153,7 +153,7 @@ class Grader:
             return
         context.sent_requests += 1
         context.in_flight[id(frame)] = frame
-        if frame.intent not in _IN_PASSING:
+        if frame.intent not in _IN_PASSING or method == "tasks/cancel":
             context.last_request = frame
         if method == "tools/call":
             context.has_used_server = True

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from mcprig.core.catalog import ListKind, task_support
 from mcprig.core.evidence import Exchange, Frame, Intent
-from mcprig.core.jsonvalue import JsonObject, as_object, is_integer
+from mcprig.core.jsonvalue import JsonObject, as_object, is_integer, objects_in
 from mcprig.core.protocol import ACKNOWLEDGED, CLIENT_CAPABILITY, TASKS_REVISION, ErrorCode
 from mcprig.core.tasks import EXTENSION, META_RELATED_TASK, created_task, declares_extension
 from mcprig.core.text import quote
@@ -81,7 +81,8 @@ TASK_VALID = task_rule(
     "Correct that field. From 2026-07-28 a task has no wrapper, has ttlMs, and holds its result or error.",
     spec=f"{EXTENSION_PAGE}#tasks",
     legacy_spec=f"{CORE_PAGE}#data-types",
-    exceptions="A time that is not ISO 8601, a fraction of a millisecond, and a field too many are warnings.",
+    exceptions="A time that is not ISO 8601, a fraction of a millisecond, and a field too many are warnings. "
+    "No ttl in 2025-11-25, which the Python SDK 1.x leaves out where it is null, is info.",
 )
 
 
@@ -107,6 +108,8 @@ def _faults_of_result(exchange: Exchange, context: RuleContext) -> Violations:
     elif method == "tasks/list" and not is_modern:
         if mismatch := shapes.mismatch(result, shapes.TasksPage):
             yield Violation(f"is malformed: {mismatch}", cause=mismatch)
+        for task in objects_in(result.get("tasks")):
+            yield from _faults_of_task(task, is_modern, is_detailed=False)
     elif method in ("tasks/update", "tasks/cancel") and result.keys() & {"taskId", "status", "task"}:
         fix = "Acknowledge it with an empty result. The status is for tasks/get to tell."
         yield Violation("holds the task", cause="ack", level=WARNING, fix=fix)
@@ -121,6 +124,10 @@ def _notifications_fit(frame: Frame, context: RuleContext) -> Violations:
 
 
 def _faults_of_task(task: JsonObject, is_modern: bool, is_detailed: bool) -> Violations:
+    if not is_modern and "ttl" not in task:
+        fix = 'Give "ttl": null for a task with no limit. The TypeScript client refuses a task without it.'
+        yield Violation("has a task with no ttl", cause="ttl", level=INFO, fix=fix)
+        task = task | {"ttl": None}
     if mismatch := shapes.mismatch(task, shapes.ExtensionTaskShape if is_modern else shapes.TaskShape):
         yield Violation(f"has a malformed task: {mismatch}", cause=mismatch)
         return
@@ -161,6 +168,8 @@ TASK_RELATED_METADATA = ProtocolRule(
     f'Put {{"taskId": …}} under _meta["{META_RELATED_TASK}"]. Nothing else tells a host whose message it is.',
     spec=f"{CORE_PAGE}#associating-task-related-messages",
     revisions=(TASKS_REVISION,),
+    exceptions="A request whose _meta names another task is served by its params. Failing on it, as "
+    "the TypeScript SDK 1.x does, is info.",
 )
 
 
@@ -189,6 +198,18 @@ def _question_names_its_task(frame: Frame, context: RuleContext) -> Violations:
             yield Violation(message, frame, known.creation.subject, cause="request")
 
 
+@TASK_RELATED_METADATA.on(topics.reaction_to(Intent.OTHER_TASK_IN_META))
+def _params_name_the_task(exchange: Exchange, context: RuleContext) -> Violations:
+    known = known_task(exchange, context)
+    if (exchange.result or {}).get("taskId") != exchange.params["taskId"] and not (
+        known and known.may_be_gone(exchange)
+    ):
+        level = WARNING if exchange.result else INFO
+        message = f"{exchange.asked} got {'another task' if exchange.result else exchange.outcome}"
+        fix = "Go by the taskId in params, whatever _meta says."
+        yield Violation(message, exchange, cause=f"params {level}", level=level, fix=fix)
+
+
 TASK_ERRORS = task_rule(
     "task-errors",
     "An unknown task or cursor gets error -32602. With the extension, a client that does not declare it "
@@ -197,15 +218,17 @@ TASK_ERRORS = task_rule(
     "Answer with that code. It is how a host learns that a task is gone, or what it must declare.",
     spec=f"{EXTENSION_PAGE}#protocol-errors",
     legacy_spec=f"{CORE_PAGE}#protocol-errors",
-    exceptions="Giving a task for an unknown id is an error. Serving a subscription to tasks without them, as "
-    "the SDKs do, is info.",
+    exceptions="Giving a task for an unknown id is an error. Ignoring the cursor, or acknowledging a "
+    "subscription without its tasks, as the SDKs do, is info.",
 )
 
 
 @TASK_ERRORS.on(topics.reaction_to(Intent.UNKNOWN_TASK))
 def _unknown_task_is_refused(exchange: Exchange, context: RuleContext) -> Violations:
     is_made_up = exchange.method == "tasks/get" and "status" in (exchange.result or {})
-    yield from unless_code(exchange, ErrorCode.INVALID_PARAMS, ERROR if is_made_up else WARNING)
+    is_default = exchange.method == "tasks/list" and exchange.result is not None
+    level = ERROR if is_made_up else INFO if is_default else WARNING
+    yield from unless_code(exchange, ErrorCode.INVALID_PARAMS, level)
 
 
 @TASK_ERRORS.on(topics.reaction_to(Intent.UNDECLARED_TASKS))

@@ -11,7 +11,7 @@ from mcprig.core.tasks import STATUSES, TERMINAL, created_task
 from mcprig.core.text import quote
 from mcprig.rules import topics
 from mcprig.rules.context import RuleContext
-from mcprig.rules.rule import ERROR, WARNING, ProtocolRule, Violation, Violations
+from mcprig.rules.rule import ERROR, INFO, WARNING, ProtocolRule, Violation, Violations
 
 EXTENSION_PAGE = "https://github.com/modelcontextprotocol/ext-tasks/blob/main/specification/draft/tasks.md"
 CORE_PAGE = "basic/utilities/tasks"
@@ -109,14 +109,6 @@ def _task_is_served(exchange: Exchange, context: RuleContext) -> Violations:
 
 
 @TASK_RETRIEVABLE.on(topics.ANY_RESULT, only_with=topics.TASK)
-def _the_named_task_is_given(exchange: Exchange, context: RuleContext) -> Violations:
-    given, asked = (exchange.result or {}).get("taskId"), exchange.params.get("taskId")
-    if exchange.method == "tasks/get" and known_task(exchange, context) and given not in (None, asked):
-        fix = "Find the task by the taskId in params, whatever _meta says."
-        yield Violation("tasks/get gave another task than the one it named", exchange, cause="other", fix=fix)
-
-
-@TASK_RETRIEVABLE.on(topics.ANY_RESULT, only_with=topics.TASK)
 def _task_is_listed(exchange: Exchange, context: RuleContext) -> Violations:
     is_last_page = exchange.method == "tasks/list" and (exchange.result or {}).get("nextCursor") is None
     if not is_last_page or exchange.intent is not Intent.TASK_STEP:
@@ -139,8 +131,9 @@ TASK_STATUS_VALID = task_rule(
     "Once a task is completed, failed or cancelled, leave it so, even if its work goes on.",
     spec=f"{EXTENSION_PAGE}#task-status",
     legacy_spec=f"{CORE_PAGE}#task-status-lifecycle",
-    exceptions="In 2025-11-25 these are warnings: a first status other than working, completed for an "
-    "isError result, and not refusing to cancel a task that has ended.",
+    exceptions="In 2025-11-25, completed for an isError result and not refusing to cancel a task that has "
+    "ended are warnings. A first status other than working and an empty result for a failed task, as from "
+    "the SDKs, are info.",
 )
 
 
@@ -149,9 +142,7 @@ def _starts_as_working(exchange: Exchange, context: RuleContext) -> Violations:
     status = created_task(exchange.result).get("status") if exchange.started_a_task else None
     if status in STATUSES and status != "working" and not context.is_modern:
         fix = "Answer the call with the task as it was created, with the status working."
-        yield Violation(
-            f"a new task has the status {status}", exchange, cause="first", level=WARNING, fix=fix
-        )
+        yield Violation(f"a new task has the status {status}", exchange, cause="first", level=INFO, fix=fix)
 
 
 @TASK_STATUS_VALID.on(topics.ANY_RESULT, only_with=topics.TASK)
@@ -233,6 +224,9 @@ def _status_fits_the_result(call: Exchange, context: RuleContext) -> Violations:
         yield Violation(
             "a task is completed, though its result has isError", call, None, "isError", WARNING, fix
         )
+    elif call.task_status == "failed" and call.response and "content" not in call.response.message["result"]:
+        fix = "Catch the failure, and store it as an isError result. A host has nothing to show the model."
+        yield Violation("a task has failed, and its result is empty", call, None, "empty", INFO, fix)
     elif call.task_status == "failed" and call.succeeded:
         fix = (
             "Give a failed task an isError result or a JSON-RPC error. A model takes this one for a success."

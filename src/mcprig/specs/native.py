@@ -211,6 +211,9 @@ class _Reader:
                 raise source.error(message, (*place, key))
         variables: dict[str, Place] = {}
         known = set(saved)
+        if entry.client and entry.client.elicitation and entry.client.elicitation.modes:
+            message = "a connection declares its `modes` once, so they go under the file's `client`"
+            raise source.error(message, (*place, "client", "elicitation", "modes"))
         if entry.services or entry.client:
             self._check_services(entry, raw, place, variables)
             self._collect_variables(raw.get("client"), (*place, "client"), set(), variables)

@@ -250,7 +250,7 @@ class TaskShape(TaskFields, total=False):
 
 
 class TasksPage(ListPage):
-    tasks: list[TaskShape]
+    tasks: list[JsonObject]
 
 
 class TaskError(TypedDict):

@@ -121,7 +121,12 @@ class TaskFollower:
             raise NoAnswer(outcome)
         if not is_over:
             await self._get()
-        self.whole.exchange.answer_with(outcome.response)
+        told = None
+        if self._status == "failed" and outcome.result is not None and "content" not in outcome.result:
+            # The Python SDK 1.x keeps an exception only in the task's message.
+            reason = {"type": "text", "text": as_text(self._task.get("statusMessage"))}
+            told = {"result": {"content": [reason], "isError": True}}
+        self.whole.exchange.answer_with(outcome.response, told)
 
     async def _poll(self) -> Exchange:
         """Most tasks end long before their poll interval does, so the waits only grow to that."""

@@ -17,6 +17,7 @@ from mcprig.core.finding import Blame
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.plan import SessionPlan, SnapshotMode, TestCase
 from mcprig.core.policy import ToolMode, ToolPolicy
+from mcprig.core.protocol import REVISIONS
 from mcprig.core.results import Mutations
 from mcprig.core.steps import Service, Step, WorkbenchStep, words_of
 from mcprig.core.templates import ENV, TRIAL_ID, Lookup, fill
@@ -83,7 +84,9 @@ class StepRunner:
         self._capabilities: JsonObject = {}  # a legacy connection declares these once, for all its tests
         for case in plan.tests:
             if case.script:
-                self._capabilities |= ClientAnswers.scripted(case.script).capabilities("2025-06-18")
+                self._capabilities |= ClientAnswers.scripted(case.script).capabilities(
+                    self._plan.revision or REVISIONS[-1]
+                )
             if case.has_app or (plan.variant and plan.variant.agent in APP_HOST_AGENTS):
                 self._capabilities |= CAPABILITIES
         self.answer_with(None)
