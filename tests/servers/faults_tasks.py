@@ -3,10 +3,12 @@
 import itertools
 import json
 import threading
+from contextlib import suppress
 from functools import partial
 
 from tests.servers.catalog import object_of
 from tests.servers.faults_tokens import OTHER, OWN, WITH_TOKEN
+from tests.servers.faults_upstream import ApiError, user_at
 from tests.servers.features import needs_token
 from tests.servers.sound import SILENCE, Refusal, text
 from tests.servers.tasks import QUESTION, RELATED, Task, with_tasks
@@ -94,6 +96,28 @@ def runs_a_required_task_at_once(server):
     tasks = with_tasks(server)
     tasks.supports["report"] = "optional"
     server.runs["report"] = lambda task: text('{"pages": 3}', structuredContent={"pages": 3})
+
+
+@fault("task-support-honoured", "warning", "where taskSupport is forbidden, got a task", subject="add")
+def starts_a_task_for_any_tool(server):
+    tasks = with_tasks(server)
+    server.handlers["tools/call"] = lambda request: (
+        tasks.created(Task("a", request, None))
+        if request.params.get("name") == "add" and "task" in request.params
+        else tasks.call(request)
+    )
+
+
+@variant
+def asks_its_api_in_a_task(server):
+    """It hides the API's failure."""
+
+    def work(task):
+        with suppress(ApiError):
+            return text(user_at("7")["name"])
+        return text("nobody")
+
+    with_tasks(server).tool("whois", work, "required")
 
 
 def _with_state(server, change):

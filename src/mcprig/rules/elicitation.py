@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from functools import partial
 from ipaddress import ip_address
+from itertools import takewhile
 from typing import NamedTuple
 from urllib.parse import SplitResult, parse_qsl, urlsplit
 
@@ -12,6 +13,7 @@ from mcprig.core.credentials import KNOWN_KEY_FORMAT, words_in
 from mcprig.core.evidence import Exchange, Frame, stderr_since
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text, objects_in
 from mcprig.core.protocol import SUBJECT_PARAM, ErrorCode, since
+from mcprig.core.record import EvidenceRecord
 from mcprig.core.text import one_line, quote
 from mcprig.rules import topics
 from mcprig.rules.context import RuleContext
@@ -243,11 +245,23 @@ def _refusal_is_no_bug(exchange: Exchange, context: RuleContext) -> Violations:
     if context.client_capability("elicitation", exchange.params) is None:
         return
     if refusals := _refusals_during(exchange, context):
-        bug = plain_bug(error_text_of(exchange), stderr_since(exchange, context.records))
-        if bug and re.search(_MISSING_CONTENT, bug):
-            yield Violation(
-                f"after the answer {refusals[-1]}, it failed with a bug: {one_line(bug)}", exchange
-            )
+        stderr = _stderr_of(exchange, context)
+        if bug := plain_bug(error_text_of(exchange), stderr):
+            wrapped = stderr.rpartition(bug)[2].splitlines()[1:3] if bug in stderr else []  # by a logger
+            bug = one_line(" ".join([bug, *takewhile(lambda line: line.startswith(" " * 8), wrapped)]))
+            if re.search(_MISSING_CONTENT, bug):
+                yield Violation(f"after the answer {refusals[-1]}, it failed with a bug: {bug}", exchange)
+
+
+def _stderr_of(exchange: Exchange, context: RuleContext) -> str:
+    """Up to the next request of ordinary use."""
+
+    def is_own(record: EvidenceRecord) -> bool:
+        return not (
+            type(record) is Frame and record.sent and record.subject and record.at > exchange.request.at
+        )
+
+    return stderr_since(exchange, takewhile(is_own, context.records))
 
 
 @ELICITATION_REFUSAL_HANDLED.on(*map(topics.response_to, SUBJECT_PARAM), only_with=topics.INPUT_REQUESTS)

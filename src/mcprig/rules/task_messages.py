@@ -5,6 +5,7 @@ from datetime import datetime
 
 from mcprig.core.catalog import ListKind, task_support
 from mcprig.core.evidence import Exchange, Frame, Intent
+from mcprig.core.finding import Level
 from mcprig.core.jsonvalue import JsonObject, as_object, is_integer, objects_in
 from mcprig.core.protocol import ACKNOWLEDGED, CLIENT_CAPABILITY, TASKS_REVISION, ErrorCode
 from mcprig.core.tasks import EXTENSION, META_RELATED_TASK, created_task, declares_extension
@@ -61,17 +62,27 @@ def _task_was_allowed(exchange: Exchange, context: RuleContext) -> Violations:
         yield Violation(message, exchange, cause="capability", fix=f"Declare {name}.")
 
 
-@TASK_SUPPORT_HONOURED.on(topics.EXCHANGE)
+@TASK_SUPPORT_HONOURED.on(topics.ANY_RESULT, only_with=topics.TASK)
+def _forbidden_task_is_not_started(exchange: Exchange, context: RuleContext) -> Violations:
+    if (
+        exchange.intent is Intent.AGAINST_TASK_SUPPORT
+        and exchange.started_a_task
+        and "task" in exchange.params
+    ):
+        yield from _unless_refused(exchange, WARNING)
+
+
+@TASK_SUPPORT_HONOURED.on(topics.reaction_to(Intent.AGAINST_TASK_SUPPORT))
 def _wrong_use_is_refused(exchange: Exchange, context: RuleContext) -> Violations:
-    if exchange.intent is not Intent.AGAINST_TASK_SUPPORT or exchange.response is None:
-        return
-    if context.is_modern or (exchange.started_a_task and "task" not in exchange.params):
-        return  # the check above judges a task
-    if exchange.code not in (ErrorCode.METHOD_NOT_FOUND, ErrorCode.INVALID_REQUEST):
-        is_served = exchange.started_a_task or (exchange.succeeded and "task" not in exchange.params)
-        for violation in unless_code(exchange, ErrorCode.METHOD_NOT_FOUND, WARNING if is_served else INFO):
-            violation.fix = "Refuse it with -32601, or make the tool's taskSupport optional."
-            yield violation
+    if exchange.response and exchange.code != ErrorCode.INVALID_REQUEST:  # which the specification allows too
+        is_served = exchange.succeeded and "task" not in exchange.params
+        yield from _unless_refused(exchange, WARNING if is_served else INFO)
+
+
+def _unless_refused(exchange: Exchange, level: Level) -> Violations:
+    for violation in unless_code(exchange, ErrorCode.METHOD_NOT_FOUND, level):
+        violation.fix = "Refuse it with -32601, or make the tool's taskSupport optional."
+        yield violation
 
 
 TASK_VALID = task_rule(

@@ -151,3 +151,18 @@ def test_modes_belong_to_the_file():
     write_spec("- {name: a, call: add, client: {elicitation: {modes: [url]}}}")
     run = mcprig("run")
     assert (run.code, "go under the file's `client`" in run.err) == (2, True)
+
+
+@pytest.mark.parametrize("era", ERAS)
+def test_what_a_task_asks_of_its_api_belongs_to_its_call(era):
+    test = """
+- name: a
+  upstream: [{request: "GET https://api.example.com/users/*", reply: {json: {name: Ada}}}]
+  call: whois
+  expect: {text: Ada, requests: ["GET https://api.example.com/users/7"]}
+"""
+    write_spec(test, (era, "asks_its_api_in_a_task"))
+    assert mcprig("run", "--strict").code == 0
+
+    failing = mcprig("call", "whois", "--json", "--upstream", "faults", *stdio(era, "asks_its_api_in_a_task"))
+    assert [each["subject"] for each in failing.findings("upstream-failure-reported")] == ["whois"]
