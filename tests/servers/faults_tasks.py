@@ -255,8 +255,8 @@ def fails_a_task_with_a_plain_result(server):
 
 @of_report("task-status-valid", "info", "has failed, and its result is empty")
 def fails_a_task_with_no_result(server):
-    tasks = with_tasks(server)
-    server.runs["report"] = lambda task: tasks.end(task, "failed", {"result": {}}) or {}
+    _with_state(server, lambda state: state | {"statusMessage": "There is no paper."})
+    server.runs["report"] = lambda task: server.tasks.end(task, "failed", {"result": {}}) or {}
 
 
 @of_report("task-status-valid", "warning", "completed, though its result has isError")
