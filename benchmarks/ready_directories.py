@@ -23,7 +23,7 @@ def compare(title: str, server: list[str], rounds: int) -> None:
 with tempfile.TemporaryDirectory() as scratch:
     os.chdir(scratch)
     compare("a trivial server", ["--", *TRIVIAL], 7)
-    with listening(TRIVIAL_HTTP) as url:
+    with listening(["sh", "-c", 'exec "$@" 2>/dev/null', "-", *TRIVIAL_HTTP]) as url:  # it logs bad input
         compare("a trivial server over HTTP", [url], 7)
     compare("a server on the Python SDK", ["--", *NOTES], 5)
     compare("the same with --deep", ["--deep", "--", *NOTES], 5)

@@ -16,6 +16,7 @@ def sandbox():
     offline()
 
 
+@pytest.mark.slow
 def test_true_hints_are_met():
     run = mcprig(*DEEP, *stdio("legacy", "has_true_hints"))
 
