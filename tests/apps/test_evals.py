@@ -26,7 +26,9 @@ def seeing(score, agent="inspector", **more):
     return judging(verdict(score, "a green bar", name="ui", **read | more))
 
 
-@pytest.mark.parametrize("agent", ["inspector", "chatgpt-emulated", pytest.param("claude-emulated", marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "agent", ["inspector", "chatgpt-emulated", pytest.param("claude-emulated", marks=pytest.mark.slow)]
+)
 def test_the_judge_is_sent_the_real_screenshot(agent, scripted, folder):
     write(model := scripted(seeing(1, agent), AGENT), {"weather": UI}, server=SERVER)
     finished = run("--agents", agent)
