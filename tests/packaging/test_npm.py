@@ -99,6 +99,7 @@ def test_faults_that_only_a_call_shows_are_each_named_by_their_cause(index):
     [
         quick_if(True, "", 1, "error: cli.js has no #! line"),
         quick_if(False, f"\ufeff{SHEBANG}", 1, "byte order mark"),
+        quick_if(False, "#!/usr/bin/env ts-node-absent\n", 1, "needs ts-node-absent, which npx does not"),
         quick_if(False, "#!/home/someone/bin/node\n", 1, "names a path that other machines lack"),
         quick_if(False, SHEBANG.replace("\n", "\r\n"), 0, "warning: the #! line of cli.js ends with CRLF"),
     ],
@@ -137,6 +138,12 @@ def test_a_failed_start_has_one_cause(start, code, rule, said):
     need("bwrap")
     npm_project(node_server(start))
     assert_unmet(ready(), code, **{f"package_{rule}": said})
+
+
+@pytest.mark.slow
+def test_a_crash_on_a_node_that_its_engines_rule_out_gives_no_verdict():
+    npm_project(node_server("Array.future()"), engines={"node": ">=999"})
+    assert_unmet(ready(), 3, package_starts="is not a function")
 
 
 def test_a_missing_variable_gives_no_verdict_and_the_command_to_repeat_has_no_temp_folder():
@@ -277,9 +284,13 @@ def test_it_runs_in_the_sandbox(flag):
 
 @pytest.mark.slow
 def test_a_server_that_is_named_stands_for_the_checkout():
-    npm_project(files={"next.js": node_server(forecast='"sun"', radar='"rain"')})
+    indented = node_server(forecast='"sun"', radar='"rain"').replace("Gives the", "  Gives\\n  the")
+    npm_project(files={"next.js": indented})
     finished = ready("--for", "package", "--", shutil.which("node"), "next.js")
     assert_unmet(finished, 0, package_same_catalog="the checkout has this tool")
+    (finding,) = finished.findings("package-same-catalog")
+    assert (finding["subject"], finding["also"]) == ("radar", [])
+    assert finding["reproduce"].endswith(" next.js")
 
 
 @pytest.mark.slow

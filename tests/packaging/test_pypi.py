@@ -58,7 +58,7 @@ def test_faults_that_only_a_call_shows_are_each_named_by_their_cause(index):
         package_has_program="uvx --from weather weather-mcp",
         package_files_included=["error: weather/extra/ is in", "src/weather/cities.txt is in the project"],
         package_dependencies_declared=["error: it imports linter, but", "warning: it imports formatter_x"],
-        package_any_working_folder="README.md",
+        package_any_working_folder="warning: it looks for the project's README.md",
         package_read_only_folders="weather.log",
     )
     assert "npm" not in items(finished)["package-files-included"]["source"]
@@ -88,6 +88,33 @@ def test_a_source_of_a_uv_workspace_is_not_what_users_get(index):
     rest = f"{UV_BACKEND}[tool.uv.sources]\ncore = {{ workspace = true }}"
     python_project(python_server("import core"), None, "packages/server", 'dependencies = ["core"]', rest)
     assert_unmet(ready("packages/server"), 0, package_installs="warning: the index lacks the version of core")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("extra", "code", "expected"),
+    [
+        ("pdf", 0, "warning: it imports reader"),
+        ("dev", 1, "error: it imports reader, but reader is only a dev"),
+    ],
+)
+def test_an_extra_for_users_may_be_left_out(index, extra, code, expected):
+    server = python_server(read="import reader", forecast='return "sun"')
+    python_project(server, project=f'optional-dependencies = {{ {extra} = ["reader"] }}')
+    assert_unmet(ready(), code, package_dependencies_declared=expected)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("start", "said"),
+    [
+        ("import src.weather", "only a folder of the checkout"),
+        ('open(f"{HERE}/../../README.md")', "above its"),
+    ],
+)
+def test_the_layout_of_the_checkout_is_not_that_of_the_install(index, start, said):
+    python_project(python_server(start))
+    assert_unmet(ready(), 1, package_files_included=said)
 
 
 def test_a_python_that_is_not_here_gives_no_verdict(index):

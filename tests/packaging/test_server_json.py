@@ -141,7 +141,7 @@ def test_no_value_of_any_field_breaks_a_requirement(monkeypatch):
     assert sum(bool(findings_in(document)) for document in mutations()) > 400
 
 
-def test_what_the_official_schema_refuses_is_an_error_and_the_rest_fits(monkeypatch):
+def test_what_the_official_schema_refuses_is_an_error(monkeypatch):
     schema = json.loads(reference_data("mcp-registry/server.schema.json").read_text())
     validator = jsonschema_rs.validator_for(schema, validate_formats=True)
     monkeypatch.setattr("mcprig.packaging.server_json.places_in", lambda _: ())

@@ -76,6 +76,7 @@ class BuiltPackage(Struct, kw_only=True):
     installed: dict[str, str] = {}  # each package's version
     providers: dict[str, str] = {}  # the installed package behind each name that can be imported
     unpublished: list[str] = []  # siblings that the index lacks, which were installed from the checkout
+    needs_other_node: bool = False  # npm warned that this Node.js fits not all of the packages' `engines`
     is_published: bool | None = None  # None if the index was not asked, or did not say
 
     @property

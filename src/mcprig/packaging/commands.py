@@ -53,8 +53,11 @@ _ENVIRONMENT_FAULTS = {
     r"|Failed to fetch:|error sending request|dns error|[Nn]etwork (?:connectivity is|was) disabled"
     r"|Could not resolve host|Error when performing the request|ConnectionRefused": _NO_INDEX,
     r"No interpreter found|No download found for request": "Install that version, as with: uv python install",
-    r"\bEBADENGINE\b(?<!warn EBADENGINE)|ERR_PNPM_UNSUPPORTED_ENGINE|The engine \"node\" is incompatible"
+    r"Not compatible with your version of node|ERR_PNPM_UNSUPPORTED_ENGINE"
+    r"|The engine \"node\" is incompatible"
     r"|requires at least Node\.js|ERR_UNKNOWN_BUILTIN_MODULE": _OLD_NODE,
+    r"gyp ERR! (?:find Python|stack Error: not found)|command '\S*(?:cc|clang)' failed: No such file"
+    r"|can't find Rust compiler": "Install the compiler that a dependency is built with.",
     r"\bENOSPC\b|No space left on device": "Free some space in the temp folder.",
 }
 _NOISE = re.compile(
@@ -87,7 +90,9 @@ class BuildSteps:
             return
         raise PackagingFailure(f"{name} is not on PATH, and {purpose}", environment_fix=f"Install {name}.")
 
-    async def run(self, argv: Sequence[str | Path], folder: Path, env: Mapping[str, str] = {}) -> str:
+    async def run(
+        self, argv: Sequence[str | Path], folder: Path, env: Mapping[str, str] = {}, with_stderr: bool = False
+    ) -> str:
         """Returns its stdout, or raises `PackagingFailure`."""
         words = tuple(map(str, argv))
         defaults = {name: value for name, value in _DEFAULTS.items() if name not in map(str.upper, environ)}
@@ -102,7 +107,7 @@ class BuildSteps:
         helper = await HelperProcess.start(command)
         has_ended = await helper.finish(self._timeout)
         if has_ended and helper.process.status == 0:
-            return helper.stdout.decode(errors="replace")
+            return (helper.output if with_stderr else helper.stdout).decode(errors="replace")
         output = without_colour(helper.output.decode(errors="replace"))
         for temporary, own in self.shown_paths.items():
             output = output.replace(temporary, own)

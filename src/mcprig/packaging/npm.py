@@ -112,7 +112,8 @@ class NpmBuilder(PackageBuilder):
         package = self.package
         assert package.archive is not None
         (self.home / "package.json").write_text("{}")
-        await self._steps.run(["npm", "install", "--omit=dev", *sorted(self._archives.iterdir())], self.home)
+        argv = ["npm", "install", "--omit=dev", *map(str, sorted(self._archives.iterdir()))]
+        package.needs_other_node = "EBADENGINE" in await self._steps.run(argv, self.home, with_stderr=True)
         folder = self.home / "node_modules" / package.archive.name
         package.installed = dict(node_packages_in(self.home / "node_modules"))
         package.installed |= node_packages_in(folder / "node_modules")

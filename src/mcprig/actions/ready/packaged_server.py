@@ -74,17 +74,16 @@ def _with_only(launch: ServerFlags) -> Server:
 def command_to_repeat(request: ReadyRequest) -> str:
     """The folder of the install is gone by the time that anyone reads a finding."""
     settings = request.check.settings
-    words = [
-        word
-        for target in request.targets
-        if not request.server or not target.is_directory
-        for word in ("--for", target)
-    ]
+    words = [word for target in request.targets for word in ("--for", target)]
     words += ["--deep"] * request.check.deep + ["--apps"] * request.check.shows_apps
     words += [*settings.tools.flags(), *settings.upstream.flags(), *settings.limits.flags()]
     words += ["--bin", request.program] if request.program else []
     words += (f"--arg={each}" for each in request.arguments)
     is_own = request.server_json in (None, request.folder / "server.json")
-    given = _with_only(request.launch).words.removesuffix("-- program")
     path = str(request.folder if is_own else request.server_json)
-    return f"mcprig ready {shlex.join(words)} {given}{shlex.quote(path)}"
+    given = (
+        request.server.words
+        if request.server
+        else _with_only(request.launch).words.removesuffix("-- program")
+    )
+    return f"mcprig ready {shlex.join([*words, path])} {given}".rstrip()

@@ -20,6 +20,7 @@ from mcprig.core.catalog import ListKind
 from mcprig.core.changes import Change
 from mcprig.core.checklist import Destination
 from mcprig.core.documents import Inspection
+from mcprig.core.jsonvalue import JsonObject, as_text
 from mcprig.core.packages import Ecosystem, PackagingFailure
 from mcprig.core.secrets import redactor_for
 from mcprig.core.server_json import ListedPackage
@@ -99,14 +100,14 @@ class TrialInstall:
         argv = ("node", str(path)) if needs_node_named(evidence) else (str(path),)
         server, evidence.unprotected = as_a_host_starts_it(request, argv, invocation, self._own_folders)
         if options:
-            evidence.checked = await self._ready.check("package", server, options, self._reproduce)
+            evidence.record(await self._ready.check("package", server, options, self._reproduce))
         else:
-            evidence.checked = await self._ready.open(self._confined(server), self._settings)
+            evidence.record(await self._ready.open(self._confined(server), self._settings))
         if not evidence.has_opened and evidence.failures[0].has_exited:
             elsewhere = server_for(request, argv, invocation, builder.empty_folder())
             evidence.opens_if_writable = (await self._inspect(elsewhere)).server is not None
         elif options and self._checkout:
-            evidence.differences = _differences(self._checkout, evidence.checked)
+            evidence.differences = _differences(self._checkout, evidence.started())
 
     async def _list_checkout(self, evidence: PackageEvidence, invocation: Invocation) -> None:
         server = self._request.server
@@ -141,7 +142,14 @@ def _differences(checkout: Inspection, packaged: CheckedServer) -> list[Change]:
     redactor, changes = redactor_for([packaged.server]), list[Change]()
     lists = (checkout.tools, checkout.resources, checkout.resource_templates, checkout.prompts)
     for kind, items in zip(ListKind, lists, strict=True):
-        before = {kind.name_of(item): item for item in items}
-        after = {kind.name_of(item): item for item in redactor.data(packaged.catalog.items(kind))}
+        before = {kind.name_of(item): _without_layout(item) for item in items}
+        after = {
+            kind.name_of(item): _without_layout(item) for item in redactor.data(packaged.catalog.items(kind))
+        }
         changes += list_changes(kind, before, after)
     return changes
+
+
+def _without_layout(item: JsonObject) -> JsonObject:
+    """Versions of Python and of its SDK indent a docstring in different ways."""
+    return item | {"description": " ".join(as_text(item.get("description")).split())}

@@ -200,4 +200,8 @@ def _flaws_of_first_line(file: str, line: bytes, evidence: PackageEvidence) -> U
         engines = as_object(evidence.archive.manifest.get("engines"))
         if name.removesuffix("-esm") not in evidence.archive.dependencies and not as_text(engines.get(name)):
             message = f"the #! line of {file} needs {name}, which npx does not install"
-            yield Unmet(message, file, "runner", fix="Build it for Node.js, or make that a dependency.")
+            symptoms = [
+                each for failure in evidence.failures if failure.is_start for each in failure.findings
+            ]
+            fix = "Build it for Node.js, or make that a dependency."
+            yield Unmet(message, file, "runner", fix=fix, replaces=symptoms)

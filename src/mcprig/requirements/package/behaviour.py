@@ -6,7 +6,7 @@ from mcprig.core.finding import Blame, Level
 from mcprig.core.packages import Ecosystem
 from mcprig.core.text import count
 from mcprig.requirements.checked import passes_check
-from mcprig.requirements.package.archive import needs_node_named
+from mcprig.requirements.package.archive import interpreter_line, needs_node_named
 from mcprig.requirements.package.causes import Cause, CauseKind, causes_of, left_out, undeclared
 from mcprig.requirements.package.evidence import HOSTS_START, NPM_MANIFEST, PACKAGE, PackageEvidence
 from mcprig.requirements.package.imports import Import, node_imports, python_imports
@@ -141,7 +141,7 @@ def _stdout_clean(evidence: PackageEvidence) -> Unmets:
 )
 def _starts(evidence: PackageEvidence) -> Unmets:
     if evidence.started().identity is None:
-        if any(causes_of(evidence)):
+        if any(causes_of(evidence)) or any(each.replaces for each in interpreter_line(evidence)):
             raise NotChecked("it did not start, for a cause that is named above")
         yield from failed_start(evidence)
     elif needs_node_named(evidence):

@@ -24,6 +24,11 @@ _API_CHANGE = re.compile(
     r"ImportError|ModuleNotFoundError|AttributeError|TypeError|SyntaxError|ERR_PACKAGE_PATH_NOT_EXPORTED"
     r"|ERR_REQUIRE_ESM|ERR_MODULE_NOT_FOUND|Cannot find module|is not a function|Cannot read properties"
 )
+_DEV_EXTRA = re.compile(r"dev\w*|test\w*|lint\w*|docs?|typing")
+# A tool may mean to read these of whatever project its user is in.
+_IN_ANY_PROJECT = re.compile(
+    r"(?i)(?:package|tsconfig)\.json|pyproject\.toml|readme\.md|src|docs|tests?|\..*"
+)
 _PYTHON_SUFFIXES = ("", ".py", "/__init__.py")
 _SOURCE_FOLDERS = ("src", "lib", "python")  # which a wheel leaves out of its paths
 
@@ -100,14 +105,24 @@ def undeclared(name: str, package: BuiltPackage) -> Cause:
     optional, wanted = package.archive.optional, package.ecosystem.normalized(name)
     spellings = [wanted, *(form.format(wanted) for form in ("py{}", "python-{}", "{}-python", "{}-py"))]
     spellings = spellings[:1] if package.ecosystem is Ecosystem.NPM else spellings
+    if package.ecosystem is Ecosystem.PYPI and name == "src":
+        fix = "Leave `src.` out of its scripts and imports."
+        return Cause(CauseKind.FILE, name, "it imports from src, which is only a folder of the checkout", fix)
     if own := left_out(name, package) if package.ecosystem is Ecosystem.PYPI else None:
         return own
-    if dev := next((each for each in spellings if each in package.dev_dependencies), None):
-        return Cause(CauseKind.DEPENDENCY, name, f"it imports {name}, but {dev} is only a dev dependency")
-    if extra := next((optional[each] for each in spellings if each in optional), None):
+    for_users = {each: extra for each, extra in optional.items() if not _DEV_EXTRA.fullmatch(extra)}
+    if extra := next((for_users[each] for each in spellings if each in for_users), None):
         message = f"it imports {name}, which is only in `{extra}`"
         return Cause(CauseKind.DEPENDENCY, name, message, level=Level.WARNING)
-    return Cause(CauseKind.DEPENDENCY, name, f"it imports {name}, which none of its dependencies provides")
+    if dev := next(
+        (each for each in spellings if each in package.dev_dependencies or each in optional), None
+    ):
+        return Cause(CauseKind.DEPENDENCY, name, f"it imports {name}, but {dev} is only a dev dependency")
+    # A Python package's name need not be that of its module, so one that was not installed may have it.
+    absent = {*for_users, *package.archive.dependencies} - package.installed.keys()
+    level = Level.WARNING if absent and package.ecosystem is Ecosystem.PYPI else None
+    message = f"it imports {name}, which none of its dependencies provides"
+    return Cause(CauseKind.DEPENDENCY, name, message, level=level)
 
 
 def _missing_module(name: str, package: BuiltPackage) -> Cause | None:
@@ -139,7 +154,7 @@ def _inside(path: str, package: BuiltPackage) -> str | None:
 
 
 def _refused_path(found: re.Match[str], failure: FailedRequest, evidence: PackageEvidence) -> Cause | None:
-    package, path = evidence.package, found["path"] or found["python"]
+    package, path = evidence.package, posixpath.normpath(found["path"] or found["python"])
     is_write = found["call"] == "mkdir" or (found["code"] or found["errno"]) not in ("ENOENT", "2")
     if (inside := _inside(path, package)) is not None:
         if is_write:
@@ -152,10 +167,11 @@ def _refused_path(found: re.Match[str], failure: FailedRequest, evidence: Packag
         return Cause(CauseKind.READS_WORKING_FOLDER, in_build[1], message)
     relative = posixpath.normpath(path).lstrip("/")
     if beside := re.search(r"/mcprig-ready-[^/]+/installed/(?:lib/python[\d.]+/|node_modules/)?(.*)", path):
-        message = (
-            f"it {'writes' if is_write else 'reads'} {beside[1]} outside the folder that it is installed in"
-        )
-        return Cause(CauseKind.WRITES if is_write else CauseKind.FILE, beside[1], message)
+        # Only the sandbox refuses a write there, and a dependency's missing file is not the project's.
+        if is_write or not any(f"/{beside[1]}".endswith(f"/{name}") for name in package.source_files):
+            return None
+        message = f"it looks for {beside[1]} above its package, where only the checkout has it"
+        return Cause(CauseKind.FILE, beside[1], message, "Move it into the package, and read it from there.")
     if posixpath.basename(relative) in failure.sent:  # the call named it
         return None
     if is_write:
@@ -169,7 +185,8 @@ def _in_working_folder(path: str, package: BuiltPackage) -> Cause | None:
     relative = posixpath.normpath(path).lstrip("/")
     if any(f"{name}/".startswith(f"{relative}/") for name in package.source_files):
         message = f"it looks for the project's {relative} in its working folder, which a host may set to /"
-        return Cause(CauseKind.READS_WORKING_FOLDER, relative, message)
+        level = Level.WARNING if _IN_ANY_PROJECT.fullmatch(relative) else None
+        return Cause(CauseKind.READS_WORKING_FOLDER, relative, message, level=level)
     return None
 
 

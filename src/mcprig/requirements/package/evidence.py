@@ -1,7 +1,6 @@
 """What the requirements of a package read."""
 
 from collections.abc import Iterator
-from functools import cached_property
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -35,6 +34,7 @@ class PackageEvidence:
         self.package = package
         self.program: str | None = None  # the bin or script that was chosen
         self.checked: CheckedServer | None = None
+        self.failures: list[FailedRequest] = []
         self.not_started = "it has no program to start"
         self.made_up: list[str] = []  # the variables and arguments that it was given made-up values for
         self.variables: list[str] = []  # that it was given
@@ -74,9 +74,8 @@ class PackageEvidence:
             raise NotChecked("the server did not open")
         return checked
 
-    @cached_property
-    def failures(self) -> list[FailedRequest]:
-        return list(_failures_of(self.checked)) if self.checked else []
+    def record(self, checked: CheckedServer) -> None:
+        self.checked, self.failures = checked, list(_failures_of(checked))
 
 
 def _failures_of(checked: CheckedServer) -> Iterator[FailedRequest]:

@@ -62,6 +62,10 @@ def failed_start(evidence: PackageEvidence) -> Unmets:
         unmet.replaces = [*failure.findings, *checked.findings_of("stdout-clean")]
     elif _NO_RUNTIME.search(output):
         unmet.fix = "Put the runtime that it needs on PATH."
+    elif evidence.package.needs_other_node and failure.has_exited:
+        unmet.fix = (
+            "By its `engines` or a dependency's, it needs another version of Node.js. Put that on PATH."
+        )
     elif plain_bug(reason, output):
         unmet.blame = None
     elif re.search(EXTERNAL, reason) or _LACKS_A_SETTING.search(last_lines(output, 20) or ""):

@@ -42,10 +42,10 @@ class RegistryEvidence:
         """Afterwards raises `NotChecked`, unless that was every package."""
         reasons = [] if self.listing.packages else ["it lists no package"]
         for listed in self.listing.packages:
-            if listed.ecosystem is None:
-                reasons.append(
-                    f"mcprig builds only npm and PyPI packages, and one is {listed.kind or 'of no type'}"
-                )
+            if not listed.kind:
+                reasons.append("a package has no registryType")
+            elif listed.ecosystem is None:
+                reasons.append(f"mcprig builds only npm and PyPI packages, and one is {listed.kind}")
             elif listed.place not in self.starts:
                 reasons.append(f"{listed.identifier} is not in this project, and is never fetched")
             elif self.starts[listed.place].package.archive is None:
