@@ -224,6 +224,31 @@ def trusts_its_state(server):
     _with_state(server, state, lambda given: text(json.loads(base64.b64decode(given))["user"]))
 
 
+@variant
+def signs_its_state(server):
+    """In an envelope, and it does not read the state after a refusal."""
+    state = {"v": 1, "data": "ada", "mac": "5f2b8c1d9e0a7b3c"}
+
+    def run(request):
+        require_mode(request, "form")
+        if "inputResponses" not in request.params:
+            asked = {"title": {"method": "elicitation/create", "params": QUESTION}}
+            return {"resultType": "input_required", "inputRequests": asked, "requestState": json.dumps(state)}
+        if request.params["inputResponses"]["title"]["action"] != "accept":
+            return text("never mind")
+        given = json.loads(request.params["requestState"])
+        if (given["data"], given["mac"]) != (state["data"], state["mac"]):
+            raise Refusal(-32602, "the state was changed")
+        return text("done")
+
+    server.tool("confirm", run)
+
+
+@fault("elicitation-no-secrets", "warning", '"password"', subject="unlock", eras="modern")
+def varies_its_list_with_the_requests_capabilities(server):
+    has_a_tool_only_for_clients_that_can_ask(server)
+
+
 @of_confirm("request-state-verified", "info", "a changed requestState succeeded", eras="modern")
 def keeps_only_a_step_in_its_state(server):
     _with_state(server, "second", lambda given: text("done"))

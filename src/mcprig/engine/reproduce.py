@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from msgspec import structs
 
 from mcprig.core.evals import BUILTIN, NO_MODEL, UNKNOWN_MODEL, RecordMode
-from mcprig.core.finding import Finding
+from mcprig.core.finding import Finding, Level
 from mcprig.core.jsonvalue import compact
 from mcprig.core.plan import FuzzCase, Plan, PlannedCase, ProbeCase, SessionPlan
 from mcprig.core.target import Endpoint
@@ -25,6 +25,7 @@ _NOT_IN_A_CALL = (
     "arguments-validated",
     "argument-error-kind",
     "survives-bad-input",
+    "task-id-random",
 )
 
 
@@ -41,6 +42,8 @@ def command_for_probe(
     protocol = _flags("--protocol", finding.protocol or session.revision)
     needs_calls = any(not call.is_repeatable or finding.rule in _STATEFUL_RULES for call in earlier_calls)
     fits_a_call = finding.rule not in _NOT_IN_A_CALL and not (plan.hosts and finding.rule.startswith("host-"))
+    if finding.level is Level.INFO and isinstance(case, ProbeCase):
+        fits_a_call = False  # which does not show it
     needs_everything = bool(earlier_calls) and finding.rule in _STATEFUL_RULES and finding.subject is None
     upstream, command = (
         plan.settings.upstream.flags(),

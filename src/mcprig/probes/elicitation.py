@@ -1,4 +1,4 @@
-"""Repeats the requests that want to ask the user, as a client that lets them ask. The user always says no.
+"""Repeats the requests that want to ask the user, as a client that lets them ask.
 
 Only a server that has shown a sign of elicitation gets these trials, since they need new connections.
 """
@@ -7,16 +7,18 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import islice
 
-from mcprig.core.catalog import ListKind
+from mcprig.core.catalog import ListKind, is_read_only
 from mcprig.core.client_script import mode_of, with_modes
 from mcprig.core.evidence import Exchange, Intent, NoResponseReason
-from mcprig.core.jsonvalue import JsonObject, as_text, compact
+from mcprig.core.jsonvalue import JsonObject, as_object, as_text, compact
 from mcprig.core.protocol import SUBJECT_PARAM, VERBS
 from mcprig.core.tasks import TaskMode
 from mcprig.probes.changed_state import changed
 from mcprig.probes.context import NotApplicable, ProbeContext
 from mcprig.probes.ordinary import arguments_for
 from mcprig.probes.probe import ProbeTrial, probe_each
+from mcprig.schemas.examples import example_for
+from mcprig.schemas.validate import Schema
 from mcprig.wire.answers import ClientAnswers
 from mcprig.wire.client import McpClient
 from mcprig.wire.errors import InputUnavailable, NoAnswer
@@ -102,7 +104,12 @@ class _ElicitationProbe:
 
     def _answer(self, params: JsonObject) -> JsonObject:
         self._asked.append(mode_of(params))
-        return {"action": self._action}
+        if self._action != "accept" or mode_of(params) == "url":
+            return {"action": self._action}
+        return {
+            "action": "accept",
+            "content": example_for(Schema(as_object(params.get("requestedSchema")))) or {},
+        }
 
     async def _list_tools(self, modes: tuple[str, ...] = _BOTH_MODES) -> None:
         """A server may add its tools just after the opening, so a first request comes before the list."""
@@ -137,6 +144,13 @@ class _ElicitationProbe:
             self._asks_with_a_url[key] = params
         self._action = "cancel"
         exchange = await self._send(_BOTH_MODES, key, params)
+        if "requestState" not in exchange.params or exchange.task:
+            return
+        if key[0] != "tools/call" or is_read_only(
+            self._context.catalog.named(ListKind.TOOLS).get(key[1], {})
+        ):
+            self._action = "accept"  # after a refusal, a server may have no need to read its state
+            exchange = await self._send(_BOTH_MODES, key, params)
         if "requestState" in exchange.params and exchange.task is None:
             await self._change_state(exchange)
 

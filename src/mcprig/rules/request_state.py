@@ -1,7 +1,7 @@
 """Does the server treat `requestState` as something that a client can change?"""
 
 from mcprig.core.evidence import Exchange, Intent
-from mcprig.core.jsonvalue import as_text
+from mcprig.core.jsonvalue import as_object, as_text, objects_in
 from mcprig.core.protocol import MODERN
 from mcprig.core.text import one_line
 from mcprig.rules import topics
@@ -20,7 +20,8 @@ REQUEST_STATE_VERIFIED = ProtocolRule(
     "can do nothing worse than fail the request.",
     spec="basic/patterns/mrtr#server-requirements-basic-workflow",
     revisions=MODERN,
-    exceptions="Taking a state so short that it holds no data is info.",
+    exceptions="Taking a state so short that it holds no data is info. So is taking one beside the "
+    "user's refusal, after which it may not have been read.",
 )
 
 
@@ -28,7 +29,10 @@ REQUEST_STATE_VERIFIED = ProtocolRule(
 def _changed_state_is_refused(exchange: Exchange, context: RuleContext) -> Violations:
     if exchange.succeeded and not exchange.goes_on:
         state = as_text(exchange.params.get("requestState"))
-        level = INFO if len(state) <= _LONGEST_LABEL and not state.startswith(("{", "eyJ")) else WARNING
+        answers = objects_in(list(as_object(exchange.params.get("inputResponses")).values()))
+        may_be_unread = any(each.get("action") in ("decline", "cancel") for each in answers)
+        is_a_label = len(state) <= _LONGEST_LABEL and not state.startswith(("{", "eyJ"))
+        level = INFO if is_a_label or may_be_unread else WARNING
         yield Violation(f"{exchange.asked} succeeded", exchange, cause=level, level=level)
     elif shows_a_bug(text := error_text_of(exchange)):
         message = f"{exchange.asked} got an unhandled exception in place of a refusal: {one_line(text)}"
