@@ -1,6 +1,7 @@
 """`ready`, for a coding agent."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -17,10 +18,12 @@ async def test_a_coding_agent_gets_the_checklist_and_can_read_it_again():
         assert call.summary.startswith("FAILED. Errors: 1. Warnings: 0. claude-tool-titles: it has no title")
         assert "truncated" not in result
         assert (await call.whole(await call("get_run")))["checklists"] == result["checklists"]
+        await call("check_readiness", targets=["chatgpt"], submission="s.json", command=program, args=args)
+        assert list(json.loads(Path("s.json").read_text())["tools"]) == ["add", "wipe"]
         assert "it has no package.json" in await call.refusal("check_readiness")
 
     (checklist,) = result["checklists"]
-    items = mcprig("show", "--json").json["checklists"][0]["items"]
+    items = mcprig("show", "previous", "--json").json["checklists"][0]["items"]
     not_checked = [rule for group in checklist["notChecked"] for rule in group["rules"]]
     assert [each["rule"] for each in checklist["notMet"]] == ["claude-tool-titles"]
     assert len(items) == sum(

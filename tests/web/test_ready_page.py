@@ -1,6 +1,8 @@
 """`ready`, from its page."""
 
+import json
 import re
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
@@ -16,9 +18,12 @@ def test_the_form_checks_the_connected_server_and_stays_inside_the_project(ui):
     assert "Tick where" in visitor.post("/ready")["error"]
     assert "outside the project" in visitor.post("/ready", path="..", **{"for": "package"})["error"]
 
-    run = visitor.post("/ready", server="connected", **{"for": ["chatgpt", "claude"]})["go"]
+    run = visitor.post("/ready", server="connected", submission="s.json", **{"for": ["chatgpt", "claude"]})[
+        "go"
+    ]
     page = text_of(visitor.wait_for(run, "ChatGPT's directory"))
     assert "not met Each tool has a title. claude-tool-titles add: it has no title (also wipe) Fix:" in page
+    assert list(json.loads(Path("s.json").read_text())["tools"]) == ["add", "wipe"]
 
 
 @pytest.mark.slow

@@ -15,6 +15,7 @@ from mcprig.serve.bench_tools import CheckInput, CheckOutput, summarize_report
 from mcprig.serve.connection import open_with_spec
 from mcprig.serve.summaries import ResultSummary
 from mcprig.serve.tool import BENCH, ToolCallContext, about, tool
+from mcprig.specs.discover import read_spec
 
 
 class ReadyInput(CheckInput, kw_only=True):
@@ -24,6 +25,9 @@ class ReadyInput(CheckInput, kw_only=True):
     path: Annotated[str | None, about("The project's folder, or its server.json. By default cwd.")] = None
     bin: Annotated[str | None, about("Which of the package's programs to start, if it has several.")] = None
     apps: Annotated[bool, about("Also show each tool's app in a browser.")] = False
+    submission: Annotated[
+        str | None, about("A file in which to draft ChatGPT's submission. What is written in it is kept.")
+    ] = None
 
 
 @tool("check_readiness", "Check that a server is ready to publish", BENCH, destructive=True, open_world=True)
@@ -43,6 +47,10 @@ async def check_readiness(context: ToolCallContext, params: ReadyInput) -> tuple
         request = structs.replace(
             request_for(params.targets or (), path, server),
             check=CheckOptions(settings=settings, shows_apps=params.apps, deep=params.deep),
+            spec=read_spec(Path(params.cwd or "", params.spec_path))
+            if params.spec_path and params.submission
+            else None,
+            submission=Path(params.cwd or "", params.submission) if params.submission else None,
             launch=ServerFlags(env=params.env_flags),
             program=params.bin,
             arguments=() if server else params.split_args(),

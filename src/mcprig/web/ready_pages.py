@@ -43,6 +43,7 @@ async def start_ready(request: PageRequest) -> str:
             shows_apps=bool(request["apps"]),
             deep=bool(request["deep"]),
         ),
+        submission=require_inside_project(request["submission"]) if request["submission"] else None,
         launch=launch,
         program=request["bin"] or None,
         arguments=words_in(request, "arguments", "the arguments have an unclosed quote"),

@@ -46,7 +46,7 @@ CASES = {
     "sound": (behind_a_login({}, {}), {}),
     "a pasted token": (behind_a_login(challenge=None), for_both("oauth-or-no-login", "error")),
     "403": (behind_a_login({}, status=403), for_both("oauth-or-no-login", "error")),
-    "no pointer": (behind_a_login({}, challenge=None), for_both("oauth-challenge", "warning")),
+    "no pointer": (behind_a_login({}, challenge=None), for_both("oauth-challenge", "error")),
     "another path": (behind_a_login({}, resource="{origin}/api"), for_both("oauth-resource", "error")),
     "only the origin": (
         behind_a_login({}, resource="{origin}"),
@@ -69,7 +69,8 @@ CASES = {
         behind_a_login({REGISTRATION: None, DOCUMENTS: True}),
         {("claude-oauth-registration", None): "error"},
     ),
-    "no iss": (behind_a_login({}, {ISS: False}), {("chatgpt-oauth-iss", None): "warning"}),
+    "no iss": (behind_a_login({}, {ISS: False}), {("chatgpt-oauth-iss", None): "error"}),
+    "no iss at the only one": (behind_a_login({ISS: False}), {("chatgpt-oauth-iss", None): "warning"}),
 }
 
 

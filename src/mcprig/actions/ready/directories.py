@@ -10,6 +10,7 @@ from mcprig.core.apps import Profile
 from mcprig.core.checklist import Destination
 from mcprig.core.results import Report
 from mcprig.core.secrets import redacted
+from mcprig.core.text import clip
 from mcprig.requirements.checked import CheckedServer
 from mcprig.requirements.directories.candidate import Candidate
 from mcprig.requirements.directories.chatgpt import CHATGPT
@@ -28,8 +29,10 @@ def options_for_directories(request: ReadyRequest) -> CheckOptions:
 async def examine_directories(ready: ReadyRun, request: ReadyRequest, checked: CheckedServer | None) -> None:
     """`checked` is None if there is no server, since its package could not be built or installed."""
     candidate = Candidate(checked, request.check.shows_apps, ready.has_replaced)
+    identity = checked.identity if checked else None
+    subject = clip(f"{identity.name} {identity.version}".strip() if identity else "", 80) or request.label
     for target in request.directories:
-        ready.grade(_PROFILES[target], candidate, request.label)
+        ready.grade(_PROFILES[target], candidate, subject)
     hints = [redacted(each, ready.redactor) for each in candidate.hints]
     notes = (
         write_submission(request, request.submission, candidate, ready.redactor) if request.submission else []

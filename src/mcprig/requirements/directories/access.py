@@ -123,9 +123,12 @@ def lets_claude_register(candidate: Candidate) -> Unmets:
 
 
 def identifies_its_issuer(candidate: Candidate) -> Unmets:
-    for issuer, metadata in _metadata(candidate, every=True).items():
-        if metadata.get("authorization_response_iss_parameter_supported") is not True:
-            yield Unmet(f"{clip(issuer)} does not declare authorization_response_iss_parameter_supported")
+    """Only among several can a host mistake one for another."""
+    issuers, key = _metadata(candidate, every=True), "authorization_response_iss_parameter_supported"
+    level = None if len(issuers) > 1 else Level.WARNING
+    for issuer, metadata in issuers.items():
+        if metadata.get(key) is not True:
+            yield Unmet(f"{clip(issuer)} does not declare {key}", level=level)
 
 
 def _faults(candidate: Candidate, every: bool, cause: str | None) -> Unmets:

@@ -11,7 +11,7 @@ from mcprig.core.catalog import ListKind
 from mcprig.core.credentials import words_in
 from mcprig.core.evidence import Exchange, FileChange, FilesChanged
 from mcprig.core.finding import Level
-from mcprig.core.hints import HINTS, READ_ONLY, HintComparison, HintStanding, ToolHints
+from mcprig.core.hints import DESTRUCTIVE, HINTS, READ_ONLY, HintComparison, HintStanding, ToolHints
 from mcprig.core.http_messages import ApiRequest, Fault
 from mcprig.core.jsonvalue import JsonObject, as_object, compact, leaves_of
 from mcprig.core.record import NO_CALL
@@ -193,6 +193,8 @@ def _to_paste(hints: list[HintComparison]) -> dict[str, bool]:
     """The author knows more than a few calls show, so only a proof overrules what they declared."""
     overruled = (HintStanding.CONTRADICTED, HintStanding.UNDECLARED)
     chosen = {each.name: each.supported if each.standing in overruled else each.declared for each in hints}
+    if chosen[READ_ONLY] and chosen[DESTRUCTIVE] is None:
+        chosen[DESTRUCTIVE] = False  # it follows from the other, and ChatGPT wants it said
     return {name: value for name, value in chosen.items() if value is not None}
 
 

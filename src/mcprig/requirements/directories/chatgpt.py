@@ -84,7 +84,6 @@ requires(
     "A 401 points at the resource metadata.",
     'Send WWW-Authenticate: Bearer resource_metadata="URL".',
     _LOGIN,
-    Level.WARNING,
 )(access.points_at_its_metadata)
 requires(
     "oauth-resource",
@@ -118,7 +117,7 @@ requires(
     "Send `iss` with every authorization response, and declare that. Without it, you must allow a redirect "
     "address that differs for each connection.",
     _LOGIN,
-    Level.WARNING,
+    exceptions="A warning if there is only one.",
 )(access.identifies_its_issuer)
 
 # Apps

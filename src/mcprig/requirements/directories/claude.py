@@ -109,7 +109,6 @@ requires(
     "A 401 points at the resource metadata.",
     'Send WWW-Authenticate: Bearer resource_metadata="URL".',
     f"{_LOGIN}#cross-host-authorization-servers",
-    Level.WARNING,
 )(access.points_at_its_metadata)
 requires(
     "oauth-resource",
