@@ -32,7 +32,7 @@ def test_it_names_its_version_and_survives_bad_requests(ask):
     assert "no method" in ask("serving/serve")["message"]
     assert "missing required field `client`" in ask("clients/close")["message"]
     assert "another test file" in ask("clients/close", client=99)["message"]
-    assert ask("initialize") == {"bridge": 2, "version": __version__}
+    assert ask("initialize") == {"bridge": 3, "version": __version__}
 
 
 def test_closing_a_scope_stops_its_servers_alone(ask):
