@@ -39,7 +39,11 @@ class CheckedServer:
     def catalog(self) -> Catalog:
         """Each list that was read to its end, in the newest revision that gave it."""
         catalog = Catalog()
-        listings = (each for each in self.records(Listing) if each.end is ListEnd.COMPLETE)
+        listings = (
+            each
+            for each in self.records(Listing)
+            if each.end is ListEnd.COMPLETE and not each.pages[0].intent
+        )
         for listing in sorted(listings, key=lambda each: each.pages[0].revision):
             catalog.update(listing.kind, listing.items)
         return catalog
