@@ -58,8 +58,9 @@ def test_a_build_that_hangs_is_ended(temp):
     assert not processes_under(temp)
 
 
-def test_an_interrupt_leaves_no_process_and_no_folder(temp):
-    npm_project(scripts={"prepare": f"touch {temp}/building; sleep 600"})
+@pytest.mark.parametrize("step", [quick_if(True, "prepare"), quick_if(False, "postinstall")])
+def test_an_interrupt_leaves_no_process_and_no_folder(temp, step):
+    npm_project(scripts={step: f"touch {temp}/building; sleep 600"})
     with subprocess.Popen([*MCPRIG, "ready"], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
         wait_until((temp / "building").exists)
         running = processes_under(temp)

@@ -112,7 +112,7 @@ def test_a_bin_needs_its_first_line(first_line, code, said):
 @pytest.mark.parametrize(
     ("start", "code", "rule", "said"),
     [
-        quick_if(True, 'require("absent")', 1, "dependencies_declared", "none of its dependencies provides"),
+        quick_if(False, 'require("absent")', 1, "dependencies_declared", "none of its dependencies provides"),
         quick_if(
             False, 'fs.mkdirSync("logs/a", { recursive: true })', 1, "read_only_folders", "writes logs/a"
         ),
@@ -159,7 +159,7 @@ def test_a_missing_variable_gives_no_verdict_and_the_command_to_repeat_has_no_te
 @pytest.mark.parametrize(
     ("versions", "code", "expected"),
     [
-        quick_if(True, ">=1", 1, {"package_majors_limited": "takes units 2.0.0, and node_modules has 1.4.0"}),
+        quick_if(False, ">=1", 1, {"package_majors_limited": "takes units 2.0.0, and node_modules has 1.4.0"}),
         quick_if(False, "^1", 0, {}),
     ],
 )
@@ -174,7 +174,7 @@ def test_a_range_that_takes_a_new_major(index, versions, code, expected):
 @pytest.mark.parametrize(
     ("files", "expected"),
     [
-        quick_if(True, {"dist/cli.js": "old"}, "would ship an old dist/cli.js"),
+        quick_if(False, {"dist/cli.js": "old"}, "would ship an old dist/cli.js"),
         quick_if(False, {}, "would ship no dist/cli.js"),
         quick_if(False, {".github/workflows/release.yml": "- run: npm run build && npm publish"}, None),
     ],

@@ -126,6 +126,7 @@ def test_packages_that_cannot_be_built_here_are_not_checked(index):
     assert index.requests == []
 
 
+@pytest.mark.slow
 def test_both_targets_share_one_build_of_the_member_that_the_root_s_file_lists(temp):
     write({"package.json": {"private": True, "workspaces": ["packages/*"]}})
     scripts = {"prepack": f"echo >> {temp}/packed"}
