@@ -159,7 +159,9 @@ def test_a_missing_variable_gives_no_verdict_and_the_command_to_repeat_has_no_te
 @pytest.mark.parametrize(
     ("versions", "code", "expected"),
     [
-        quick_if(False, ">=1", 1, {"package_majors_limited": "takes units 2.0.0, and node_modules has 1.4.0"}),
+        quick_if(
+            False, ">=1", 1, {"package_majors_limited": "takes units 2.0.0, and node_modules has 1.4.0"}
+        ),
         quick_if(False, "^1", 0, {}),
     ],
 )
