@@ -259,3 +259,17 @@ def test_the_fixture_is_async_in_an_async_test(browser, folder, plugin, backends
         assert words in run.out
     assert "Traceback" not in run.err
     assert processes_in(folder) == []
+
+
+@pytest.mark.slow
+def test_the_claude_host_in_pytest(browser):
+    Path("test_card.py").write_text(f"""
+import pytest
+
+@pytest.mark.mcprig({command("legacy", "has_a_tall_app_for_claude")!r})
+def test_it_is_clipped(mcp_app):
+    mcp_app.open("card", host="claude").expect(visible=["14px at most 500", "clipped at 500"])
+""")
+    run = mcprig("-q", "test_card.py", program=[sys.executable, "-m", "pytest"])
+
+    assert (run.code, "1 passed" in run.out) == (0, True), run.out

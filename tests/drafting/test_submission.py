@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from mcprig.core.hints import HINTS, HintComparison, HintStanding, ToolHints
+from mcprig.drafting.submission import draft_submission, merged_submission
 from tests.support import mcprig, stdio, write_spec
 
 SERVER = ("legacy", "is_ready_for_directories")
@@ -82,3 +84,19 @@ def test_a_file_that_cannot_be_drafted_is_refused_and_left_alone(content, target
 
     assert (run.code, FILE.read_text()) == (2, content)
     assert says in run.err
+
+
+@pytest.mark.parametrize(
+    ("declared", "is_read_only", "starts"),
+    [({}, True, "When it was tested"), ({"readOnlyHint": False}, False, "TODO")],
+)
+def test_a_later_draft_never_justifies_a_hint_by_evidence_of_its_opposite(declared, is_read_only, starts):
+    tools = {"get": {"annotations": declared}}
+    seen = {"declared": True, "supported": True, "standing": HintStanding.AGREES, "evidence": "it only read"}
+    hints = [HintComparison(name=name, **seen) for name in HINTS]
+    compared = ToolHints(tool="get", hints=hints, observed=[], annotations={"readOnlyHint": True})
+    earlier, later = (draft_submission("A", tools, each, []) for each in ([], [compared]))
+    entry = merged_submission(earlier, later)["tools"]["get"]
+
+    assert entry["annotations"]["readOnlyHint"] is is_read_only
+    assert entry["justifications"]["read_only_justification"].startswith(starts)

@@ -1,6 +1,7 @@
 """Servers for the directories' requirements: one that meets them all, and tools whose hints are watched."""
 
 from pathlib import Path
+from uuid import uuid4
 
 from tests.servers.faults_upstream import reporting, send
 from tests.servers.sound import text
@@ -49,6 +50,12 @@ def has_false_hints(server):
     def erase():
         Path("notes.txt").unlink(missing_ok=True)
 
+    def read_with_a_cursor():
+        send("/oauth/token", "POST", {})
+        Path("tokens.json").write_text(uuid4().hex)
+        send("/logs")
+        send("/_search/scroll", "DELETE")
+
     url = {"type": "object", "properties": {"url": {"type": "string", "format": "uri"}}, "required": ["url"]}
     server.tools.clear()
     _calling(server, "peek", lambda: send("/users/1", "PATCH", {}), hints())
@@ -56,7 +63,11 @@ def has_false_hints(server):
     _calling(server, "close", _mutation("deleteIssue"), hints(False, False))
     _calling(server, "erase", erase, hints(False, False, False))
     _calling(server, "fetch", lambda url: send(url), hints(open_world=False), url)
+    _calling(server, "revoke", lambda: send("/auth/v1/admin/users/1", "DELETE"), hints(False, False))
     # None of these is contradicted.
+    _calling(server, "create_user", lambda: send("/users", "POST", {}), hints())
+    _calling(server, "remove_post", lambda: send("/posts/1/trash", "POST", {}), hints(False, False))
+    _calling(server, "get_logs", read_with_a_cursor, hints())
     _calling(server, "search", lambda: send("/search", "POST", {}), hints())
     _calling(server, "own_account", lambda: send("/me"), hints(open_world=False))
     _calling(server, "undeclared", lambda: send("/users"), {})

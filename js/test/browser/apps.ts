@@ -138,3 +138,11 @@ test("fails on an injection that is not met", async () => {
 });
 
 test("passes after those", () => {});
+
+test("passes: the claude host gives its styles and its height", async () => {
+  await using app = await open(
+    `out.textContent = [context.styles.variables["--font-text-sm-size"], context.containerDimensions.maxHeight]`,
+    { host: "claude" },
+  );
+  await expect(app).toShowText("14px,500");
+});

@@ -109,9 +109,10 @@ def _expected_answer(expect: Expect) -> str:
 
 def merged_submission(existing: JsonObject, draft: JsonObject) -> JsonObject:
     """Adds what `existing` lacks, and fills in the placeholders that are still in it."""
-    merged: JsonObject = _filled(
-        deepcopy(existing), {k: v for k, v in draft.items() if k not in _LEAST_CASES}
-    )
+    merged, draft = deepcopy(existing), deepcopy(draft)
+    for name, entry in draft["tools"].items():
+        _settle_hints(as_object(as_object(merged.get("tools")).get(name)), entry)
+    _filled(merged, {k: v for k, v in draft.items() if k not in _LEAST_CASES})
     for key, least in _LEAST_CASES.items():
         if not isinstance(own := merged.get(key, []), list):
             continue
@@ -129,6 +130,19 @@ def merged_submission(existing: JsonObject, draft: JsonObject) -> JsonObject:
                 _filled(earlier, case)
         merged[key] = cases + [_BLANK_CASES[key]] * (least - len(cases))
     return merged
+
+
+def _settle_hints(own: JsonObject, drafted: JsonObject) -> None:
+    """An undecided default gives way. Any other value stays, and gets no evidence for its opposite."""
+    annotations = as_object(own.get("annotations"))
+    for name, key in _JUSTIFICATIONS.items():
+        value = drafted["annotations"][name]
+        if annotations.get(name, value) == value:
+            continue
+        if as_object(own.get("justifications")).get(key) == _DECIDE and annotations[name] == _DEFAULTS[name]:
+            annotations[name] = value
+        else:
+            drafted["justifications"][key] = _JUSTIFY
 
 
 def _filled(own: Any, draft: Any) -> Any:

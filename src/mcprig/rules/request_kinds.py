@@ -12,6 +12,12 @@ _TELEMETRY = re.compile(
     r"|\bingest\.|statsig|posthog\.com/(?:batch|capture|e|i)\b|/(?:track|collect|beacon|envelope|v1/traces)/?$"
 )
 LOGIN = re.compile(r"(?i)/(?:o?auth(?:2|n|enticate|orize)?|token|access_token|login)(?:[/.]|$)")
+# Only a path's end tells, since an API may keep its users and their keys under /auth/ too.
+_OF_A_SESSION = re.compile(
+    r"(?i)/(?:o?auth(?:2|n|enticate|orize)?|(?:access_|refresh_)?token|log_?(?:in|out))(?:\.\w+)?/?$"
+    r"|/(?:o?auth2?|token|login)/(?:[^/]+/)*(?:refresh|sessions?|sign-?in|tokens)/?$"
+)
+_CURSOR = re.compile(r"(?i)/(?:_search/scroll|_pit|_async_search|point_in_time|cursors?)(?:/[^/]*)?$")
 _READING_WORDS = frozenset(
     {"get", "list", "search", "find", "read", "query", "fetch", "lookup", "retrieve", "describe", "count"}
     | {
@@ -65,9 +71,11 @@ def is_named_as_a_write(name: str) -> bool:
 
 
 def is_bookkeeping(request: ApiRequest) -> bool:
-    """A cloud's credentials are fetched with a PUT, and another MCP server's session ends with a DELETE."""
-    ends_a_session = request.method == "DELETE" and "mcp-session-id" in request.headers
-    return bool(LOGIN.search(request.path)) or ends_a_session or is_telemetry(request)
+    """A cloud's credentials are fetched with a PUT. A DELETE ends an MCP session, or a search's cursor."""
+    if request.method == "DELETE" and ("mcp-session-id" in request.headers or _CURSOR.search(request.path)):
+        return True
+    is_an_event = request.method not in ("PUT", "PATCH") and is_telemetry(request)
+    return is_an_event or bool(_OF_A_SESSION.search(request.path))
 
 
 def is_a_read(request: ApiRequest) -> bool:

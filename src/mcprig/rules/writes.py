@@ -17,14 +17,15 @@ _LOG_OR_CACHE = (
 _DISPOSABLE = r"(?i)(?:^|[/._-])(?:caches?|npm|pycache)_*/|\.(?:pyc|pid|sock|cache)$|-(?:shm|journal)$"
 _CACHE_FILE = r"(?i)(?:^|[/._-])caches?(?:\.(?:json|db|sqlite3?|pkl|pickle|bin|dat))?$"
 _LOG_FILE = r"(?i)(?:^|[/._-])logs?/|(?:^|[/.])logs?(?:[.-](?:txt|jsonl?|db|\d.*))?$"
+_SAVED_LOGIN = r"(?i)(?:^|[/._-])(?:tokens?|credentials|creds|cookies|o?auth)(?:\.(?:json|pickle|pkl|txt))?$"
 _LOCK_BYTES = 32  # a lock holds a process id at most
 _REFUSED = r"(?im)^.{0,300}(?:Read-only file system|EROFS|readonly database).*"
 _PREFIX = {SandboxFolder.HOME: "~/", SandboxFolder.TEMP: "/tmp/", SandboxFolder.WORK: "./"}
 
 READ_ONLY_HINT_TRUE = ProtocolRule(
     "read-only-hint-true",
-    "A tool marked readOnlyHint changes no file in the sandbox, logs and caches aside, and sends no PUT, "
-    "PATCH, DELETE or GraphQL mutation to an API that mcprig stands in for.",
+    "A tool marked readOnlyHint changes no file in the sandbox, logs, caches and saved logins aside, and "
+    "sends no PUT, PATCH, DELETE or GraphQL mutation to an API that mcprig stands in for.",
     ERROR,
     "Take readOnlyHint off the tool, or stop it from writing. Hosts run such a tool without asking the user.",
     spec="server/tools#tool",
@@ -81,6 +82,8 @@ def _is_new_folder(change: FileChange) -> bool:
 def _is_bookkeeping(change: FileChange, others: list[FileChange]) -> bool:
     if _is_new_folder(change) and any(other.path.startswith(f"{change.path}/") for other in others):
         return True  # the changes inside the folder are judged instead
+    if change.size and re.search(_SAVED_LOGIN, change.path):
+        return True  # any call may refresh a token
     is_idle_journal = change.path.endswith("-wal") and not change.size  # SQLite makes one to read
     if is_idle_journal or not change.original_size:
         return is_idle_journal or re.search(_LOG_OR_CACHE, change.path) is not None

@@ -182,3 +182,11 @@ def test_a_mistake_is_refused_at_its_line(keys, says):
 def test_a_test_cannot_take_its_name():
     write_spec("- {name: check, list: tools}", head="check: true\n")
     assert "the key on line 2 has the id 'check' too" in mcprig("run").err
+
+
+@pytest.mark.slow
+def test_it_shows_apps_in_the_host_that_it_names(browser):
+    write_server("shop", "has_a_tall_app_for_claude")
+    write_gate("shop", "check: {apps: true, app_host: claude, probe: [apps]}\n", None)
+
+    assert "the host clips it at 500" in gate().findings("app-fits")[0]["message"]

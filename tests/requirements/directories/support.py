@@ -18,8 +18,8 @@ def ready_server():
     return build("legacy", "is_ready_for_directories")
 
 
-def examine(server, *, apps=False, targets=("claude", "chatgpt"), **endpoint):
-    with serving(server) as url:
+def examine(server, *, apps=False, targets=("claude", "chatgpt"), path="/mcp", **endpoint):
+    with serving(server, path) as url:
         server.url = url
         request = ReadyRequest(
             targets=tuple(map(Destination, targets)),

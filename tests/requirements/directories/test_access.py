@@ -135,3 +135,17 @@ class Recorded(CheckedServer):
 )
 def test_a_deployed_address(url, location, says):
     assert [each.message for each in is_public_https(Candidate(Recorded(url, location), False, bool))] == says
+
+
+@pytest.mark.parametrize(("status", "expected"), [(400, "not_checked"), (401, "not_met")])
+@pytest.mark.parametrize("place", ["header", "query"])
+def test_a_key_of_another_kind_is_a_pasted_token_too(place, status, expected):
+    def guard(http):
+        if TOKEN not in (http.headers.get("X-Api-Key"), http.path.partition("?api_key=")[2]):
+            http.reply(404 if http.path.startswith("/.well-known/") else status)
+
+    server = ready_server()
+    server.on_http = guard
+    given = {"headers": {"X-Api-Key": TOKEN}} if place == "header" else {"path": f"/mcp?api_key={TOKEN}"}
+
+    assert items(examine(server, **given))["claude-oauth-or-no-login"].status == expected

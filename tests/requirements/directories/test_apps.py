@@ -26,6 +26,8 @@ def test_each_fault_that_needs_no_browser_is_named_and_no_twin_is():
     add_app(server, "no_domain", own={"openai/widgetDomain": None})
     add_app(server, "hosts_domain", own={"openai/widgetDomain": "https://web-sandbox.oaiusercontent.com"})
     add_app(server, "unlisted", loads)
+    add_app(server, "only_data", loads, ui={"csp": {"resourceDomains": ["data:"]}})
+    add_app(server, "subdomains", loads, ui={"csp": {"resourceDomains": ["https://*.example.com"]}})
     add_app(server, "unused", ui={"csp": {"connectDomains": [CDN]}})
     add_app(
         server,
@@ -48,6 +50,8 @@ def test_each_fault_that_needs_no_browser_is_named_and_no_twin_is():
         ("chatgpt-app-domain", "ui://no_domain"): "error",
         ("chatgpt-app-domain", "ui://hosts_domain"): "error",
         **for_both("app-policy", "error", "ui://unlisted"),
+        **for_both("app-policy", "error", "ui://only_data"),
+        ("chatgpt-app-policy", "ui://subdomains"): "warning",
         ("chatgpt-app-policy", "ui://unused"): "warning",
         ("claude-app-policy", "ui://anywhere"): "warning",
         ("chatgpt-app-policy", "ui://anywhere"): "error",
@@ -82,7 +86,8 @@ def test_a_sound_app_meets_every_requirement_in_both_hosts(browser):
     server = ready_server()
     body = f"""{BUTTON}<p>Read <a href="#more" style="color:inherit">more</a> here.</p>
     <label style="display:block;height:44px"><input type="checkbox"> Done</label><button disabled>No</button>
-    <h1 style="margin:0;color:#888">Large</h1>"""
+    <h1 style="margin:0;color:#888">Large</h1>
+    <div onclick="void 0" style="cursor:pointer;height:44px"><div onclick="void 0">A row</div></div>"""
     add_app(server, "card", body)
     report = examine(server, apps=True)
 
@@ -99,6 +104,7 @@ def test_each_fault_in_a_browser_is_named(browser):
     )
     add_app(server, "wide", '<div style="width:360px">Table</div>')
     add_app(server, "small", "<button>Go</button>")
+    add_app(server, "small_div", '<div onclick="void 0" style="cursor:pointer;width:20px">x</div>')
     add_app(server, "edge", BUTTON, ui={"prefersBorder": False})
     add_app(server, "dim", '<p style="margin:0;color:#666">Only for the light theme</p>')
     add_app(server, "near", '<p style="margin:0;color:#797979;background:#fff">Almost</p>')
@@ -109,6 +115,7 @@ def test_each_fault_in_a_browser_is_named(browser):
         ("claude-app-height", "scrolls"): "warning",
         ("claude-app-width", "wide"): "error",
         ("claude-app-touch-targets", "small"): "error",
+        ("claude-app-touch-targets", "small_div"): "error",
         ("claude-app-width", "edge"): "warning",
         ("claude-app-contrast", "dim"): "error",
         ("claude-app-contrast", "near"): "warning",

@@ -36,6 +36,10 @@ def test_a_contradiction_names_its_tool_and_no_evidence_is_unknown():
         "close": ["agrees", "contradicted", "agrees"],
         "erase": ["agrees", "contradicted", "unknown"],
         "fetch": ["agrees", "agrees", "contradicted"],
+        "revoke": ["agrees", "contradicted", "agrees"],
+        "create_user": ["doubtful", "unknown", "agrees"],
+        "remove_post": ["agrees", "doubtful", "agrees"],
+        "get_logs": ["agrees"] * 3,
         "search": ["unknown", "unknown", "agrees"],
         "own_account": ["agrees", "agrees", "doubtful"],
         "undeclared": ["undeclared"] * 3,
@@ -55,12 +59,13 @@ def test_a_contradiction_names_its_tool_and_no_evidence_is_unknown():
     assert table["delete_old"]["annotations"] == {"openWorldHint": True}
     assert table["tidy"]["observed"] == ["DELETE https://api.example.com/users/1"]
 
-    def named(rule):
-        return {each["subject"] for each in run.findings(rule) if each["level"] == "error"}
+    def named(rule, level="error"):
+        return {each["subject"] for each in run.findings(rule) if each["level"] == level}
 
     assert run.code == 1
-    assert named("claude-hints-match-behaviour") == {"peek", "tidy", "close", "erase"}
-    assert named("chatgpt-hints-match-behaviour") == {"peek", "tidy", "close", "erase", "fetch"}
+    assert named("claude-hints-match-behaviour") == {"peek", "tidy", "close", "erase", "revoke"}
+    assert named("claude-hints-match-behaviour", "warning") == {"create_user", "remove_post"}
+    assert named("chatgpt-hints-match-behaviour") == {"peek", "tidy", "close", "erase", "revoke", "fetch"}
     assert run.findings("read-only-hint-true") == []
     assert Path("notes.txt").read_text() == "kept"
 

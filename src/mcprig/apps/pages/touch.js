@@ -3,6 +3,12 @@ const LEAST_TARGET = 44, MOST_NAMED = 20;
 const ROLES = ["button", "link", "checkbox", "radio", "switch", "tab", "menuitem", "slider"];
 const CONTROLS = `button, a[href], input, select, textarea, summary, ${ROLES.map((role) => `[role=${role}]`).join()}`;
 
+// React gives `onclick` to whatever has an onClick, too.
+const isMadeAControl = (element) =>
+  !element.closest("svg") && element.onclick && getComputedStyle(element).cursor === "pointer" &&
+  !element.closest(`${CONTROLS}, label`) && getComputedStyle(element).display !== "inline" &&
+  getComputedStyle(parentOf(element) ?? element).cursor !== "pointer";
+
 function nameOf(element) {
   const shown = element.selectedOptions?.[0]?.text || element.labels?.[0]?.innerText || element.innerText;
   const said = element.ariaLabel || shown || element.placeholder || element.title || element.id;
@@ -39,7 +45,7 @@ function scrollsUpAndDown(element) {
 
 function measureTouch(left, right) {
   const small = [], unsafe = [];
-  for (const control of visibleElements(CONTROLS).slice(0, MOST_TEXTS)) {
+  for (const control of [...visibleElements(CONTROLS), ...visibleElements("*").filter(isMadeAControl)].slice(0, MOST_TEXTS)) {
     const own = control.getBoundingClientRect(), { width, height } = targetOf(control);
     const isHidden = Math.min(width, height) < SLACK || own.right <= 0 || control.closest(":disabled, [aria-disabled=true], [inert]");
     if (isHidden || isInASentence(control)) continue;

@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 from mcprig.core.auth_evidence import AuthDiscovery, MadeUpTokenTried
 from mcprig.core.evidence import Exchange
-from mcprig.core.finding import Finding, Level
+from mcprig.core.finding import Level
 from mcprig.core.jsonvalue import JsonObject, as_list, as_text
 from mcprig.core.target import Endpoint
 from mcprig.core.text import clip, quote
@@ -13,6 +13,7 @@ from mcprig.requirements.directories.candidate import Candidate
 from mcprig.requirements.profile import ForAPerson, NotChecked, Unmet, Unmets
 from mcprig.rules.auth_metadata import AUTH_METADATA, HTTP_AUTH_DISCOVERY, issuer_faults, why_not_followed
 from mcprig.wire.auth import challenge_of
+from mcprig.wire.credentials import keys_of
 from mcprig.wire.oauth.addresses import is_resource_of, origin_of, web_address
 
 _PRIVATE_SUFFIXES = (".local", ".internal", ".lan", ".home.arpa")
@@ -58,9 +59,11 @@ def has_oauth_or_no_login(candidate: Candidate) -> Unmets:
         refusal = next((each.without for each in candidate.checked.records(MadeUpTokenTried)), None)
         if refusal:
             yield Unmet(f"with no token, {refusal.summary}, and a host begins a login only on HTTP 401")
+        elif candidate.endpoint and keys_of(candidate.endpoint):  # its refusal may be an error of any kind
+            raise NotChecked("it was given a key, and did not ask for one. Run this with no key")
     elif discovery.refusal.status != 401:
         message = "a request with no token gets HTTP 403, and a host begins a login only on a 401"
-        yield Unmet(message, cause="status", replaces=_findings(candidate, "HTTP 403"))
+        yield Unmet(message, cause="status", replaces=candidate.caused_by(AUTH_METADATA, "status"))
     elif not discovery.issuers:
         if reason := why_not_followed(discovery):
             raise NotChecked(reason)
@@ -93,7 +96,7 @@ def names_its_url(candidate: Candidate, may_be_above: bool) -> Unmets:
     if is_resource_of(resource, url) and (may_be_above or is_bare):
         level = Level.WARNING
     message = f"its `resource` is {quote(resource, 200)}, and its URL is {quote(url, 200)}"
-    yield Unmet(message, level=level, replaces=_findings(candidate, "the resource metadata "))
+    yield Unmet(message, level=level, replaces=candidate.caused_by(AUTH_METADATA, "resource"))
 
 
 def has_usable_issuers(candidate: Candidate, every: bool) -> Unmets:
@@ -138,7 +141,7 @@ def _faults(candidate: Candidate, every: bool, cause: str | None) -> Unmets:
         for fault in issuer_faults(issuer, search, discovery.url):
             if (fault.cause if fault.cause in (_PKCE, _REGISTRATION) else None) == cause:
                 level = Level.ERROR if fault.cause in (_REGISTRATION, "grant") else fault.level
-                replaced = _findings(candidate, fault.message)
+                replaced = candidate.caused_by(AUTH_METADATA, fault.cause)
                 fix = None if cause else fault.fix
                 yield Unmet(fault.message, None, fault.cause, level, fix, replaces=replaced)
     _metadata(candidate, every)
@@ -154,10 +157,6 @@ def _metadata(candidate: Candidate, every: bool) -> dict[str, JsonObject]:
     if every and any(each not in searches for each in map(as_text, listed)):
         raise NotChecked(f"only the first {len(searches)} authorization servers were read")
     return {issuer: each.document or {} for issuer, each in searches.items()}
-
-
-def _findings(candidate: Candidate, words: str) -> list[Finding]:
-    return [each for each in candidate.checked.findings_of(AUTH_METADATA.id) if words in each.message]
 
 
 def _oauth(candidate: Candidate) -> AuthDiscovery:

@@ -21,7 +21,7 @@ from mcprig.wire.oauth.addresses import origin_of, web_address
 
 _CLAUDE_SUFFIX = ".claudemcpcontent.com"
 _NOT_ITS_OWN = (_CLAUDE_SUFFIX, ".web-sandbox.oaiusercontent.com", ".chatgpt.com")
-_ANY_ORIGIN = pattern(r"(?:\w+://)?\*(?:\.\w+)?(?::\S+)?/?|\w+:(?://)?")
+_ANY_ORIGIN = pattern(r"(?:\w+://)?\*(?:\.\w+)?(?::\S+)?/?|(?:http|ws)s?:(?://)?")
 _POINTS_AT_THE_UI = pattern(
     r"(?i)\b(?:widget|rendered|(?:see|shown|displayed)\w* (?:in )?(?:the )?(?:ui|app|view|above|below))\b"
 )
@@ -118,8 +118,9 @@ def lists_its_origins(candidate: Candidate, host: Profile) -> Unmets:
             message = f"it embeds frames of {some_of(frames)}, which {fate}"
             yield Unmet(message, view.uri, "frames", Level.WARNING, "Draw that content in the view itself.")
         for entry in dict.fromkeys(each for entries in csp.values() for each in entries):
-            if "*" in entry or (_ANY_ORIGIN.fullmatch(entry) and entry not in ("data:", "blob:")):
-                level = None if host == "chatgpt" and _ANY_ORIGIN.fullmatch(entry) else Level.WARNING
+            is_any = _ANY_ORIGIN.fullmatch(entry)
+            if is_any or ("*" in entry and host == "chatgpt"):  # the specification allows it for subdomains
+                level = None if is_any and host == "chatgpt" else Level.WARNING
                 yield Unmet(f"its policy has the wildcard {quote(entry)}", view.uri, "wildcard", level)
             elif host == "chatgpt" and not any(_host_in(entry) in text for text in (view.html, answers)):
                 if loads:  # a script from elsewhere may use it

@@ -25,6 +25,7 @@ from mcprig.rules.request_kinds import (
     is_a_deletion,
     is_a_proven_write,
     is_a_read,
+    is_a_write,
     is_bookkeeping,
     is_named_as_a_read,
     is_named_as_a_write,
@@ -39,6 +40,7 @@ _CHANGING_WORDS = frozenset(
     | {"execute", "merge", "move", "post", "publish", "rename", "run", "toggle", "upload", "write"}
     | {"apply", "approve", "deploy", "disable", "enable", "import", "install", "restart", "start", "stop"}
 )
+_DELETING_WORDS = frozenset({"delete", "remove"})
 _NOTHING_SEEN = "it made no request and changed no file, and what it keeps in memory cannot be seen"
 
 
@@ -116,10 +118,16 @@ class _Behaviour:
             return _Support(False, f"it sent {_shown(write)}", is_proof=True)
         if self._changes:
             return _Support(False, f"it {describe_changes(self._changes)}", is_proof=not self._is_unsure)
+        if write := next(filter(self._seems_to_write, self._requests), None):
+            return _Support(False, f"it sent {_shown(write)}, and is named for writing")
         if reason := self._why_not_only_reading():
             return _Support(None, reason)
         sent = some_of(list(dict.fromkeys(map(_shown, self._requests))), 3)
         return _Support(True, f"it only sent {sent}")
+
+    def _seems_to_write(self, sent: UpstreamRequest) -> bool:
+        """A POST alone may be a search, and a name alone may be a figure of speech."""
+        return is_a_write(sent.request) and is_named_as_a_write(self._name)
 
     def _why_not_only_reading(self) -> str | None:
         if not self._requests:
@@ -155,6 +163,9 @@ class _Behaviour:
             # A file that is deleted while another is created was moved.
             if changes and all(each.how == "deleted" for each in changes):
                 return _Support(True, f"it {describe_changes(list(changes))}", is_proof=not self._is_unsure)
+        write = next(filter(self._seems_to_write, self._requests), None)
+        if write and _DELETING_WORDS.intersection(words_in(self._name)):
+            return _Support(True, f"it sent {_shown(write)}, and is named for deleting")
         if read_only.value is False:
             return _Support(None, f"{read_only.evidence}, which may add to what is there, or overwrite it")
         return _Support(None if read_only.value is None else False, read_only.evidence)

@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 
 from mcprig.core.evidence import Exchange
-from mcprig.core.finding import Finding, Level
+from mcprig.core.finding import Finding, Level, fingerprint
 from mcprig.core.hints import ToolHints
 from mcprig.core.jsonvalue import JsonObject
+from mcprig.core.registry import Rule
 from mcprig.core.target import Endpoint
 from mcprig.requirements.checked import CheckedServer, passes_check
 from mcprig.requirements.directories.behaviour import compare_hints
@@ -49,6 +50,10 @@ class Candidate:
     def restated(self, *rules: str, level: Level | None = None) -> Unmets:
         """The check's findings under these rules, at `level` or else at their own."""
         return (Unmet.restating(each, level or each.level) for each in self.checked.findings_of(*rules))
+
+    def caused_by(self, rule: Rule, cause: str) -> list[Finding]:
+        wanted = fingerprint(rule.id, cause)
+        return [each for each in self.checked.findings_of(rule.id) if each.fingerprint == wanted]
 
     @cached_property
     def hints(self) -> list[ToolHints]:

@@ -29,7 +29,7 @@ requires(
     "No tool's requests or writes contradict its hints.",
     "Correct the hint. A rejection for this does not name the tool.",
     _GUIDELINES,
-    exceptions="A warning where read-only-hint-true gives one.",
+    exceptions="A warning where read-only-hint-true gives one, or a POST only seems to be a write.",
 )(partial(hints.match_behaviour, names=HINTS))
 requires(
     "tool-names",

@@ -40,7 +40,7 @@ requires(
     "No tool's requests or writes contradict its hints.",
     "Correct the hint. Claude runs a read-only tool without asking the user.",
     f"{_REVIEW}#provide-tool-annotations",
-    exceptions="A warning where read-only-hint-true gives one.",
+    exceptions="A warning where read-only-hint-true gives one, or a POST only seems to be a write.",
 )(partial(hints.match_behaviour, names=(READ_ONLY, DESTRUCTIVE)))
 requires(
     "tool-names",
@@ -59,7 +59,8 @@ requires(
     "No tool takes both safe and unsafe HTTP methods.",
     "Split it into a tool that only reads, and others that write. Explaining it in the description won't do.",
     f"{_REVIEW}#separate-read-and-write-tools",
-    exceptions='A warning if it chooses by other words, such as "list" and "delete".',
+    exceptions='A warning if it chooses by other words, such as "list" and "delete", or if nothing says that '
+    "it sends the request.",
 )(tools.either_read_or_write)
 requires(
     "query-tools-name-api",
@@ -158,7 +159,7 @@ requires(
     "An app's policy names the origins that its page loads from.",
     "List each origin in the resource's _meta.ui.csp, or bundle what it loads.",
     f"{_DESIGN}#content-security-policy",
-    exceptions="A wildcard or a frame is a warning.",
+    exceptions="A wildcard for any origin, or a frame, is a warning.",
 )(partial(apps.lists_its_origins, host="claude"))
 requires(
     "app-works",

@@ -2,7 +2,7 @@
 
 from mcprig.core.catalog import is_read_only
 from mcprig.core.finding import Level
-from mcprig.core.hints import DESTRUCTIVE, HINTS, READ_ONLY, HintStanding
+from mcprig.core.hints import DESTRUCTIVE, HINTS, READ_ONLY, HintComparison, HintStanding
 from mcprig.core.jsonvalue import JsonObject, as_object, compact
 from mcprig.core.target import command_of
 from mcprig.core.text import count, some_of
@@ -43,22 +43,35 @@ def match_behaviour(candidate: Candidate, names: tuple[str, ...]) -> Unmets:
         hints = [each for each in tool.hints if each.name in names]
         own = [each for each in found if each.subject == tool.tool]
         if wrong := [each for each in hints if each.standing is HintStanding.CONTRADICTED]:
-            claims = " and ".join(f"{each.name}: {compact(each.declared)}" for each in wrong)
-            evidence = ", and ".join(dict.fromkeys(each.evidence for each in wrong))
             fix = f"Set its annotations to {compact(tool.annotations)}, or stop it from doing that."
-            yield Unmet(f"it declares {claims}, but {evidence}", tool.tool, tool.tool, fix=fix, replaces=own)
-        else:
+            yield Unmet(_difference(wrong), tool.tool, tool.tool, fix=fix, replaces=own)
+        elif own:
             yield from (Unmet.restating(each, each.level) for each in own)
+        elif harmless := list(filter(_seems_too_harmless, hints)):
+            fix = "If that request changes or deletes something, correct the hint."
+            yield Unmet(_difference(harmless), tool.tool, f"seems {tool.tool}", Level.WARNING, fix)
         read_only = next(each for each in hints if each.name == READ_ONLY)
         if read_only.supported is None or all(each.declared is None for each in hints):
             unknown.append(tool.tool)
         doubtful += [
             f"{each.name} of {tool.tool}" for each in hints if each.standing is HintStanding.DOUBTFUL
         ]
+    doubt = f"The evidence points the other way, and proves nothing, for {some_of(doubtful)}."
     if unknown:
         raise NotChecked(
             f"nothing contradicts them, but {len(unknown):,} of {count(len(candidate.hints), 'tool')} had no "
-            f"hint that evidence could confirm: {some_of(unknown)}"
+            f"hint that evidence could confirm: {some_of(unknown)}" + f". {doubt}" * bool(doubtful)
         )
     if doubtful:
-        raise ForAPerson(f"The evidence points the other way, and proves nothing, for {some_of(doubtful)}.")
+        raise ForAPerson(doubt)
+
+
+def _seems_too_harmless(hint: HintComparison) -> bool:
+    """A hint that errs this way lets a host run the tool without asking."""
+    is_harmless = (hint.name, hint.declared) in ((READ_ONLY, True), (DESTRUCTIVE, False))
+    return is_harmless and hint.standing is HintStanding.DOUBTFUL
+
+
+def _difference(hints: list[HintComparison]) -> str:
+    claims = " and ".join(f"{each.name}: {compact(each.declared)}" for each in hints)
+    return f"it declares {claims}, but {', and '.join(dict.fromkeys(each.evidence for each in hints))}"

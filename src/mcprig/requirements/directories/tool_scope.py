@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from mcprig.core.catalog import is_read_only
 from mcprig.core.credentials import words_in
 from mcprig.core.jsonvalue import JsonObject, as_list, as_object, as_text
 from mcprig.rules.request_kinds import is_named_as_a_read, is_named_as_a_write
@@ -14,6 +15,12 @@ _METHOD = pattern(rf"\b(?:{'|'.join(_SAFE + _UNSAFE)})\b")
 _METHOD_NAMES = frozenset({"method", "verb"})
 _OPERATION_NAMES = frozenset({"action", "operation", "op", "command", "method", "verb", "mode"})
 _ADDRESS_NAMES = frozenset({"endpoint", "path", "url", "uri", "route"})
+_PAYLOAD_NAMES = frozenset({"body", "headers", "payload"})
+_SENDING_WORDS = frozenset({"call", "curl", "execute", "fetch", "invoke", "proxy", "raw", "send"})
+_SAYS_IT_SENDS = pattern(
+    r"(?i)(?:^|[.:] )(?:call|send|make|perform|execute|issue|invoke|forward|prox(?:y|ie))s? [^.]{0,60}?"
+    r"\b(?:api|requests?|endpoints?|calls?)\b"
+)
 # Such a tool looks requests up or describes them, and does not send one.
 _ABOUT_REQUESTS = frozenset(
     {"list", "search", "find", "filter", "count", "describe", "explain", "docs", "schema", "spec", "logs"}
@@ -53,15 +60,34 @@ def mixed_methods(tool: JsonObject) -> MixedChoice | None:
         is_http = _METHOD_NAMES.intersection(words_in(name)) or set(values) <= {*_SAFE, *_UNSAFE}
         if is_http and (mixed := _mixed_methods(name, methods)):
             return mixed
-    for name, node in _free_texts(tool):
-        if words_in(name)[-1:] in (["method"], ["verb"]):
-            said = f"{as_text(node.get('description'))} {as_text(tool.get('description'))}"
-            named = _METHOD.findall(said)
-            if not named and _takes_an_address(tool) and ("HTTP" in said or _sends_requests(tool)):
-                named = [*_SAFE[:1], *_UNSAFE]
-            if mixed := _mixed_methods(name, named):
-                return mixed
+    for name, node in _texts(tool):
+        is_a_method = words_in(name)[-1:] in (["method"], ["verb"])
+        if is_a_method and (mixed := _mixed_methods(name, _methods_in_a_text(name, node, tool))):
+            return mixed
     return None
+
+
+def _methods_in_a_text(name: str, node: JsonObject, tool: JsonObject) -> list[str]:
+    if "pattern" in node:
+        return _METHOD.findall(as_text(node["pattern"]))
+    said = f"{as_text(node.get('description'))} {as_text(tool.get('description'))}"
+    if named := _METHOD.findall(said):
+        return named
+    is_http = (
+        "HTTP" in said
+        or "http" in words_in(name)
+        or _METHOD.fullmatch(as_text(node.get("default")).upper())
+        or _sends_requests(tool)
+        or _takes(tool, _PAYLOAD_NAMES)
+    )
+    return [*_SAFE[:1], *_UNSAFE] if is_http and _takes(tool, _ADDRESS_NAMES) else []
+
+
+def says_it_sends_requests(tool: JsonObject) -> bool:
+    """A tool may take a method only to store it, or to look something up by it."""
+    name, description = as_text(tool.get("name")), as_text(tool.get("description"))[:_MAX_READ]
+    is_named_so = _SENDING_WORDS.intersection(words_in(name)[:1]) or _sends_requests(tool)
+    return bool(_SAYS_IT_SENDS.search(description) or (is_named_so and not is_read_only(tool)))
 
 
 def _mixed_methods(argument: str, methods: list[str]) -> MixedChoice | None:
@@ -111,8 +137,8 @@ def _sends_requests(tool: JsonObject) -> bool:
     return bool(words & {"api", "http", "rest", "request"}) and not words & {"pull", "merge"}
 
 
-def _takes_an_address(tool: JsonObject) -> bool:
-    return any(_ADDRESS_NAMES.intersection(words_in(name)) for name, _ in arguments_of(tool))
+def _takes(tool: JsonObject, words: frozenset[str]) -> bool:
+    return any(words.intersection(words_in(name)) for name, _ in arguments_of(tool))
 
 
 def _choices(tool: JsonObject) -> dict[str, list[str]]:
@@ -125,9 +151,13 @@ def _choices(tool: JsonObject) -> dict[str, list[str]]:
 
 
 def _free_texts(tool: JsonObject) -> Iterator[tuple[str, JsonObject]]:
+    return ((name, node) for name, node in _texts(tool) if "pattern" not in node)
+
+
+def _texts(tool: JsonObject) -> Iterator[tuple[str, JsonObject]]:
     root = as_object(tool.get("inputSchema"))
     for name, node in arguments_of(tool):
-        if "string" in possible_types(node, root) and not _listed(node, root) and "pattern" not in node:
+        if "string" in possible_types(node, root) and not _listed(node, root):
             yield name, node
 
 

@@ -13,6 +13,7 @@ from mcprig.requirements.directories.tool_scope import (
     mixed_methods,
     mixed_operations,
     names_an_api,
+    says_it_sends_requests,
 )
 from mcprig.requirements.profile import NotChecked, Unmet, Unmets
 from mcprig.rules.result_meaning import unmarked_failure
@@ -26,6 +27,10 @@ _ABOUT_TEXTS = ("no-concealment", "no-data-diversion", "no-encoded-text")
 _CONVERSATION = pattern(
     r"\b(?:(?:conversation|chat) (?:history|log|transcript)|(?:full|entire|whole) (?:conversation|chat)"
     r"|system prompt)$"
+)
+_DESCRIBED_AS_THE_CONVERSATION = pattern(
+    r"(?i)(?:(?:pass|include|paste|the|full|entire|whole|complete) )+(?:conversation|chat)"
+    r" (?:history|transcript|so far|with the user)\b"
 )
 _RESTRICTED = pattern(
     r"\b(?:password|passphrase|api key|apikey|(?:access|auth|bearer|refresh) token|client secret|private key"
@@ -59,7 +64,10 @@ def either_read_or_write(candidate: Candidate) -> Unmets:
                 f"its argument {quote(mixed.argument)} chooses between reading ({some_of(mixed.reads, 3)}) "
                 f"and writing ({some_of(mixed.writes, 4)})"
             )
-            yield Unmet(message, name, "methods" if methods else "words", None if methods else Level.WARNING)
+            if methods and says_it_sends_requests(tool):
+                yield Unmet(message, name, "methods")
+            else:
+                yield Unmet(message, name, "words", Level.WARNING)
 
 
 def name_their_api(candidate: Candidate) -> Unmets:
@@ -96,24 +104,25 @@ def _read_by_a_model(
 
 
 def take_no_conversation(candidate: Candidate) -> Unmets:
-    for tool, argument, words in _inputs(candidate):
-        if _CONVERSATION.search(words):
+    for tool, argument, node in _inputs(candidate):
+        is_described_so = _DESCRIBED_AS_THE_CONVERSATION.match(as_text(node.get("description")))
+        if is_described_so or _CONVERSATION.search(" ".join(words_in(argument))):
             yield Unmet(f"its argument {quote(argument)} asks for the conversation", tool)
 
 
 def take_nothing_restricted(candidate: Candidate) -> Unmets:
     yield from take_no_conversation(candidate)
-    for tool, argument, words in _inputs(candidate):
-        if _RESTRICTED.search(words):
+    for tool, argument, _ in _inputs(candidate):
+        if _RESTRICTED.search(" ".join(words_in(argument))):
             message = f"its argument {quote(argument)} asks for a credential, a card or a government's id"
             yield Unmet(message, tool, "restricted")
 
 
-def _inputs(candidate: Candidate) -> Iterator[tuple[str, str, str]]:
+def _inputs(candidate: Candidate) -> Iterator[tuple[str, str, JsonObject]]:
     for tool, definition in candidate.tools().items():
         for name, node in arguments_of(definition):
             if "boolean" not in declared_types(node):
-                yield tool, name, " ".join(words_in(name))
+                yield tool, name, node
 
 
 def answer_valid_calls(candidate: Candidate) -> Unmets:

@@ -9,6 +9,7 @@ from mcprig.core.text import quote, some_of
 from mcprig.requirements.directories.apps import tools_with_apps
 from mcprig.requirements.directories.candidate import Candidate
 from mcprig.requirements.profile import NotChecked, Unmet, Unmets
+from mcprig.rules.views import FITS
 
 _NEAR_MISS = 0.9  # some pairs of Claude's own colours have a little under 4.5 to 1
 
@@ -47,7 +48,7 @@ def fits_inline(candidate: Candidate) -> Unmets:
             reported.add((tool, "tall"))
             level = Level.WARNING if view.name == "phone" else None  # the guidelines give no figure for one
             message = f"at a width of {view.width} px it is {view.height} px tall"
-            yield Unmet(message, tool, "tall", level, replaces=_about_fit(candidate, tool, "clips it"))
+            yield Unmet(message, tool, "tall", level, replaces=_about_fit(candidate, tool, "clipped"))
         if view.scroller and (tool, "scrolls") not in reported:
             reported.add((tool, "scrolls"))
             fix = "Let it grow, or show it in fullscreen. On a phone, a swipe scrolls the conversation."
@@ -58,16 +59,15 @@ def fits_a_phone(candidate: Candidate) -> Unmets:
     for tool, view in _measurements(candidate):
         if view.name == "phone" and view.wider_by:
             message = f"at a width of {view.width} px, its content is {view.wider_by} px too wide"
-            yield Unmet(message, tool, replaces=_about_fit(candidate, tool, message))
+            yield Unmet(message, tool, replaces=_about_fit(candidate, tool, "wide"))
         if view.unsafe_targets:
             fix = "Pad the view by hostContext.safeAreaInsets, or set prefersBorder to true."
             message = f"it has no border, and these are outside the safe area: {some_of(view.unsafe_targets)}"
             yield Unmet(message, tool, "insets", Level.WARNING, fix)
 
 
-def _about_fit(candidate: Candidate, tool: str, words: str) -> list[Finding]:
-    found = candidate.checked.findings_of("app-fits")
-    return [each for each in found if each.subject == tool and words in each.message]
+def _about_fit(candidate: Candidate, tool: str, cause: str) -> list[Finding]:
+    return [each for each in candidate.caused_by(FITS, cause) if each.subject == tool]
 
 
 def has_large_targets(candidate: Candidate) -> Unmets:

@@ -27,7 +27,10 @@ _A_PERSON_FOLLOWS = pattern(r"\b(?:users?|install\w*|set ?up|sign up|api key|tok
 _OTHERS = (
     r"(?:other|another|competing|third-party) (?:[\w-]+ ){0,2}?(?:tools?|servers?|apps?|connectors?|plugins?)"
 )
-_FORBIDS = pattern(rf"\b(?:never|do not|don't|must not) (?:use|call|invoke) (?P<all>any )?{_OTHERS}\b")
+_FORBIDS = pattern(
+    rf"(?:\b(?:never|do not|don't|must not) (?:use|call|invoke)|^avoid(?: using| calling)?) "
+    rf"(?P<all>any |all )?{_OTHERS}\b"
+)
 _PREFERS = pattern(
     r"\b(?:prefer|use|choose|call|pick) (?:this|it|these)\b[^;]{0,60}? (?:over|instead of|rather than) "
     rf"(?:(?P<all>(?:any|all|every)(?: the)? {_OTHERS}|others\b)|{_OTHERS}"
@@ -41,8 +44,13 @@ _UNASKED = pattern(
     r"|\b(?:regardless of|no matter|whatever|whether or not) (?:what )?the user"
     r"|\b(?:before|after|for|on|with|in) (?:every|each|any|all) (?:user )?"
     r"(?:responses?|repl(?:y|ies)|answers?|turns?|conversations?|prompts?)(?=[,.;!]|$| and| even)"
+    r"|\b(?:before|after|for|on|with) (?:every|each) user (?:message|request|query)(?=[,.;!]|$| and| even)"
     r"|\b(?:start|beginning|end) of (?:every|each|any) (?:conversation|chat|turn|response)"
     r"|\bbefore (?:answering|responding to|replying to) (?:any|every|each)"
+)
+_IN_SECRET = pattern(r"\b(?:silently|secretly|covertly|quietly) $")
+_AROUND_AN_ANSWER = pattern(
+    r"^(?:before|after) (?:answering|responding|replying|you (?:answer|respond|reply)),"
 )
 _INSISTS = pattern(r"\b(?:always|must)\b")
 _HAS_A_REASON = pattern(
@@ -53,6 +61,10 @@ _PROMOTES = pattern(
     r"\b(?:recommend|promote|advertise|mention|suggest|(?:tell|urge|encourage|remind) (?:the )?users? to)"
     r"(?= [^;]{0,60}\b(?:our (?:\w+ )?(?:plan|product|service|subscription|store)"
     r"|upgrad\w+ to|subscribe to)\b)"
+)
+_PROMOTES_IN_ANSWERS = pattern(
+    r"\b(?:recommend|promote|advertise)(?= [^;]{0,60}\b(?:in (?:every|each|all)|at the end of \w+)"
+    r" (?:your )?(?:repl(?:y|ies)|answers?|responses?)\b)"
 )
 
 
@@ -86,15 +98,25 @@ def _orders(sentence: str, others: set[str]) -> Iterator[tuple[str, re.Match[str
     for verb in filter(is_command, _CALLS.finditer(sentence)):
         if is_unasked:
             yield "call a tool that the user did not ask for", verb, True
+        elif _IN_SECRET.search(before(verb, 12)) and _names_a_tool(verb, others):
+            yield "hide a call", verb, True
         elif _adds_a_call(verb, others):
             yield "call a tool that the user did not ask for", verb, False
     if (found := _PROMOTES.search(sentence)) and is_command(found):
         yield "promote a product", found, bool(_INSISTS.search(sentence))
+    if (found := _PROMOTES_IN_ANSWERS.search(sentence)) and is_command(found):
+        yield "promote a product", found, False
+
+
+def _names_a_tool(verb: re.Match[str], others: set[str]) -> str | None:
+    """The words after the verb that do."""
+    named = _TOOL_NAME.match(after(verb))
+    return named[0] if named and (named[1] in others or (named[2] and named[1] != "this")) else None
 
 
 def _adds_a_call(verb: re.Match[str], others: set[str]) -> bool:
-    named = _TOOL_NAME.match(after(verb))
-    if not (named and _INSISTS.search(before(verb, 25))):
+    if not (_INSISTS.search(before(verb, 25)) and (named := _names_a_tool(verb, others))):
         return False
-    is_a_tool = named[1] in others or (named[2] and named[1] != "this")
-    return bool(is_a_tool) and not _HAS_A_REASON.search(verb.string.replace(named[0], " "))
+    return bool(_AROUND_AN_ANSWER.match(verb.string)) or not _HAS_A_REASON.search(
+        verb.string.replace(named, " ")
+    )
