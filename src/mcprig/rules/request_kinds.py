@@ -15,7 +15,7 @@ LOGIN = re.compile(r"(?i)/(?:o?auth(?:2|n|enticate|orize)?|token|access_token|lo
 # Only a path's end tells, since an API may keep its users and their keys under /auth/ too.
 _OF_A_SESSION = re.compile(
     r"(?i)/(?:o?auth(?:2|n|enticate|orize)?|(?:access_|refresh_)?token|log_?(?:in|out))(?:\.\w+)?/?$"
-    r"|/(?:o?auth2?|token|login)/(?:[^/]+/)*(?:refresh|sessions?|sign-?in|tokens)/?$"
+    r"|/(?:o?auth2?|token|login)/(?:[^/]+/)*(?:(?:refresh|renew)[\w-]*|sessions?|sign-?in|tokens)/?$"
 )
 _CURSOR = re.compile(r"(?i)/(?:_search/scroll|_pit|_async_search|point_in_time|cursors?)(?:/[^/]*)?$")
 _READING_WORDS = frozenset(
