@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from tests.servers.faults_tokens import WITH_TOKEN
-from tests.support import mcprig, named, stdio
+from tests.support import mcprig, named, need, stdio
 
 OTHER = ("--other-bearer-env", "OTHER")
 
@@ -17,12 +17,30 @@ def test_a_server_with_neither_gets_no_trial_and_no_start_more():
     assert len(Path("starts").read_text().split()) == 2
 
 
-@pytest.mark.parametrize(("flags", "answers"), [((), None), (("--tools", "run"), {"decline", "cancel"})])
+@pytest.mark.parametrize(("flags", "answers"), [((), None), (("--tools", "run"), ["decline"])])
 def test_a_writing_tool_is_asked_only_if_allowed_and_is_never_told_yes(flags, answers):
-    run = mcprig("check", "--json", "--strict", *flags, *stdio("modern", "asks_before_it_deletes"))
+    server = stdio("modern", "asks_before_it_deletes")
+    run = mcprig("check", "--json", "--strict", "--probe", "lists", "--probe", "elicitation", *flags, *server)
 
     assert run.code == 0
-    assert (set(Path("answers").read_text().split()) if Path("answers").exists() else None) == (answers)
+    assert (Path("answers").read_text().split() if Path("answers").exists() else None) == answers
+
+
+@pytest.mark.parametrize("era", ["legacy", "modern"])
+def test_a_tool_that_writes_before_it_asks_writes_once(era):
+    run = mcprig("check", "--json", "--allow-tool", "confirm", *stdio(era, "saves_a_draft_and_then_asks"))
+
+    assert Path("drafts").read_text().split() == ["draft"]
+    assert run.by_name()["decline call confirm"] == "skipped"
+
+
+def test_in_the_sandbox_a_writing_tool_gets_every_trial():
+    need("bwrap")
+    flags = ("--deep", "--probe", "tools", "--probe", "elicitation")
+    run = mcprig("check", "--json", *flags, *stdio("legacy", "asks_before_it_deletes"))
+
+    assert run.by_name()["decline call confirm"] == "passed"
+    assert not Path("answers").exists()
 
 
 @pytest.mark.parametrize("era", ["legacy", "modern"])

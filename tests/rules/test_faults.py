@@ -80,6 +80,7 @@ def test_the_twin_of_a_server_with_broken_authorization_passes():
         ("http", "modern", "mirrors_a_region"),
         ("stdio", "both", "refuses_early_polls"),
         ("stdio", "modern", "signs_its_state"),
+        ("stdio", "modern", "has_tasks_and_no_subscriptions"),
         ("stdio", "legacy", "completes_its_elicitation"),
         ("stdio", "both", "comes_close_to_each"),
         ("stdio", "both", "gives_ordinary_advice"),

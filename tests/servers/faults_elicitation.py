@@ -63,6 +63,21 @@ def asks_before_it_deletes(server):
         return text("kept")
 
     asking(server, FORM, then=note)
+    server.tools[-1]["description"] = "Deletes a note, after an elicitation."
+    server.tools[-1]["annotations"] = {"destructiveHint": True}
+
+
+@variant
+def saves_a_draft_and_then_asks(server):
+    def run(request):
+        with open("drafts", "a") as file:  # noqa: PTH123
+            print("draft", file=file)
+        if not request.is_modern and "elicitation" not in request.capabilities:
+            return text("The client does not support elicitation.", isError=True)
+        require_mode(request, "form")
+        return text(request.ask("elicitation/create", FORM)["action"])
+
+    server.tool("confirm", run)
     server.tools[-1]["annotations"] = {"destructiveHint": True}
 
 
@@ -252,6 +267,16 @@ def varies_its_list_with_the_requests_capabilities(server):
 @of_confirm("request-state-verified", "info", "a changed requestState succeeded", eras="modern")
 def keeps_only_a_step_in_its_state(server):
     _with_state(server, "second", lambda given: text("done"))
+
+
+@of_confirm("request-state-verified", "info", "a changed requestState succeeded", eras="modern")
+def keeps_a_long_step_name_in_its_state(server):
+    _with_state(server, "awaiting-confirmation", lambda given: text("done"))
+
+
+@of_confirm("request-state-verified", "info", "a changed requestState succeeded", eras="modern")
+def keeps_only_an_id_in_its_state(server):
+    _with_state(server, "3f2b8c1d-9e0a-4b3c-8d5e-6f7a8b9c0d1e", lambda given: text("done"))
 
 
 @of_confirm("missing-capability-error", "error", "has no object as data.requiredCapabilities", eras="modern")

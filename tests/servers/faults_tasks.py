@@ -295,6 +295,13 @@ def hides_its_task_methods(server):
     on_error(server, -32021, -32601, "tasks/get")
 
 
+@variant
+def has_tasks_and_no_subscriptions(server):
+    with_tasks(server)
+    server.capabilities = {name: {} for name in server.capabilities}
+    del server.handlers["subscriptions/listen"]
+
+
 @fault("task-errors", "warning", "a subscription to a task", eras="modern")
 def lets_anyone_listen_to_tasks(server):
     with_tasks(server)

@@ -7,8 +7,9 @@ from contextlib import ExitStack, contextmanager
 from mcprig.core.catalog import ListKind
 from mcprig.core.evidence import Exchange, Frame, ListEnd
 from mcprig.core.jsonvalue import JsonObject, as_words
+from mcprig.core.protocol import ErrorCode
 from mcprig.core.record import NO_CALL, SEVERAL_CALLS
-from mcprig.core.steps import Step, WorkbenchStep, request_of, task_mode_of
+from mcprig.core.steps import ErrorMatch, Step, WorkbenchStep, request_of, task_mode_of
 from mcprig.core.tasks import TaskMode
 from mcprig.core.upstream_evidence import OutboundRecord, UpstreamRequest
 from mcprig.engine.failures import StepFailure
@@ -52,7 +53,7 @@ async def send_request(
             params,
             timeout=timeout,
             asks_progress=asks_progress,
-            is_verbatim=step.request is not None,
+            is_verbatim=step.request is not None or _expects_a_missing_capability(step),
             task=task_mode_of(step) if step.task else None,
         )
         result = exchange.result
@@ -68,6 +69,13 @@ async def send_request(
     observed = Observed(method, result, error, exchange.duration, (), step.request is not None)
     observed.task_status = exchange.task_status
     return exchange, observed
+
+
+def _expects_a_missing_capability(step: Step) -> bool:
+    """Such a step tests the refusal of a plain call, so the call is not sent again as a task."""
+    if step.task or not step.expect or step.expect.task:
+        return False
+    return isinstance(error := step.expect.error, ErrorMatch) and error.code == ErrorCode.MISSING_CAPABILITY
 
 
 def why_no_task(client: McpClient, tool: str, mode: TaskMode) -> str | None:

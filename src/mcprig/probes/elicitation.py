@@ -5,7 +5,6 @@ Only a server that has shown a sign of elicitation gets these trials, since they
 
 from collections.abc import Iterator
 from functools import partial
-from itertools import islice
 
 from mcprig.core.catalog import ListKind, is_read_only
 from mcprig.core.client_script import mode_of, with_modes
@@ -13,9 +12,10 @@ from mcprig.core.evidence import Exchange, Intent, NoResponseReason
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text, compact
 from mcprig.core.protocol import SUBJECT_PARAM, VERBS
 from mcprig.core.tasks import TaskMode
+from mcprig.core.upstream import UpstreamMode
 from mcprig.probes.changed_state import changed
 from mcprig.probes.context import NotApplicable, ProbeContext
-from mcprig.probes.ordinary import arguments_for
+from mcprig.probes.ordinary import arguments_for, skip
 from mcprig.probes.probe import ProbeTrial, probe_each
 from mcprig.schemas.examples import example_for
 from mcprig.schemas.validate import Schema
@@ -26,6 +26,7 @@ from mcprig.wire.errors import InputUnavailable, NoAnswer
 ELICITATION = "elicitation"
 _MAX_REQUESTS = 10
 _BOTH_MODES, _ONLY_FORMS = ("form", "url"), ("form",)
+_HAS_HAD_ITS_CALL = "it may write, and has had its one call. Add --deep, or answer its question in a spec"
 RequestKey = tuple[str, str]  # a method and its subject
 
 
@@ -59,9 +60,13 @@ class _ElicitationProbe:
         if not (any(self._requests(known)) or _mentions_it(identity.instructions or "")):
             return
         yield ProbeTrial(ELICITATION, self._list_tools)
-        for key, params in islice(list(self._requests(known)), _MAX_REQUESTS):
+        requests = sorted(self._requests(known), key=lambda each: not self._may_send(each[0]))
+        for key, params in requests[:_MAX_REQUESTS]:
             name = f"decline {VERBS[key[0]]} {key[1]}"
-            yield ProbeTrial(name, partial(self._refuse, key, params), is_repeatable=False)
+            if self._may_send(key):
+                yield ProbeTrial(name, partial(self._refuse, key, params), is_repeatable=False)
+            else:
+                yield ProbeTrial(name, partial(skip, _HAS_HAD_ITS_CALL))
         for key, params in self._asks_with_a_url.items() if identity.protocol >= "2025-11-25" else ():
             name = f"{VERBS[key[0]]} {key[1]} with only forms"
             yield ProbeTrial(name, partial(self._with_only_forms, key, params), is_repeatable=False)
@@ -90,6 +95,17 @@ class _ElicitationProbe:
     def _may_repeat(self, method: str, subject: str) -> bool:
         tool = self._context.catalog.named(ListKind.TOOLS).get(subject, {})
         return method != "tools/call" or self._context.may_repeat(tool)
+
+    def _may_ask_again(self, key: RequestKey) -> bool:
+        """A tool may write before it asks, or go on after a no. Under --deep that reaches nothing real."""
+        session = self._context.session
+        is_sandboxed = bool(session.current and session.current.connection.transport.write_watch)
+        has_no_real_api = session.stand_in is not None and session.stand_in.mode is UpstreamMode.FAULTS
+        return self._may_repeat(*key) or (is_sandboxed and has_no_real_api)
+
+    def _may_send(self, key: RequestKey) -> bool:
+        """Even a call that got -32021 counts, since an SDK may give that after the handler has run."""
+        return key not in self._context.first_exchanges or self._may_ask_again(key)
 
     async def _client(self, modes: tuple[str, ...]) -> McpClient:
         session = self._context.session
@@ -135,17 +151,19 @@ class _ElicitationProbe:
         await context.confirm_alive(client.peer)
         return exchange
 
-    async def _refuse(self, key: RequestKey, params: JsonObject) -> None:
+    async def _refuse(self, key: RequestKey, params: JsonObject) -> str | None:
         self._action = "decline"
         exchange = await self._send(_BOTH_MODES, key, params)
         if not self._asked:
             raise NotApplicable(f"it asked the user nothing, and got {exchange.outcome}")
+        if not self._may_ask_again(key):
+            return "it may write, so it was declined once, and not also cancelled"
         if "url" in self._asked:
             self._asks_with_a_url[key] = params
         self._action = "cancel"
         exchange = await self._send(_BOTH_MODES, key, params)
         if "requestState" not in exchange.params or exchange.task:
-            return
+            return None
         if key[0] != "tools/call" or is_read_only(
             self._context.catalog.named(ListKind.TOOLS).get(key[1], {})
         ):
@@ -153,6 +171,7 @@ class _ElicitationProbe:
             exchange = await self._send(_BOTH_MODES, key, params)
         if "requestState" in exchange.params and exchange.task is None:
             await self._change_state(exchange)
+        return None
 
     async def _with_only_forms(self, key: RequestKey, params: JsonObject) -> str | None:
         await self._list_tools(_ONLY_FORMS)

@@ -12,6 +12,7 @@ from mcprig.rules import (  # noqa: F401  # importing a module registers its rul
     catalog_text,
     content,
     elicitation,
+    elicitation_refusals,
     framing,
     fuzzing,
     hosts,

@@ -1,38 +1,32 @@
-"""Does the server ask the user safely and as the client allows, and does it take no for an answer?"""
+"""Does the server ask the user safely and as the client allows?"""
 
 import re
 from collections.abc import Callable, Iterator
 from functools import partial
 from ipaddress import ip_address
-from itertools import takewhile
 from typing import NamedTuple
 from urllib.parse import SplitResult, parse_qsl, urlsplit
 
 from mcprig.core.client_script import allows_mode, mode_of
 from mcprig.core.credentials import KNOWN_KEY_FORMAT, words_in
-from mcprig.core.evidence import Exchange, Frame, stderr_since
+from mcprig.core.evidence import Exchange, Frame
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text, objects_in
-from mcprig.core.protocol import SUBJECT_PARAM, ErrorCode, since
-from mcprig.core.record import EvidenceRecord
-from mcprig.core.text import one_line, quote
+from mcprig.core.protocol import ErrorCode, since
+from mcprig.core.text import quote
 from mcprig.rules import topics
 from mcprig.rules.context import RuleContext
-from mcprig.rules.rule import ERROR, INFO, WARNING, ProtocolRule, Violation, Violations
-from mcprig.rules.runtime_errors import plain_bug
+from mcprig.rules.rule import ERROR, WARNING, ProtocolRule, Violation, Violations
 from mcprig.rules.task_states import tool_of
-from mcprig.rules.tool_results import error_text_of
 from mcprig.wire import shapes
 
-_PAGE = "client/elicitation"
+ELICITATION_PAGE = "client/elicitation"
 _METHOD = "elicitation/create"
-_REFUSALS = ("decline", "cancel")
 # How a name ends that holds a secret. Not "token" or "key" alone, which name many other things.
 _SECRET_NAME = (
     r"(?:^| )(?:password|passwd|passphrase|passcode|(?:api|secret|private) ?key|client secret|cvv|cvc"
     r"|(?:access|auth|api|bearer|refresh|session) token"
     r"|(?:credit |debit )card number|(?:seed|recovery) phrase)$"
 )
-_MISSING_CONTENT = r"undefined|null|None|\bnil\b|KeyError|(?:Declined|Cancelled)Elicitation"
 _rule = partial(ProtocolRule, revisions=since("2025-06-18"))
 
 
@@ -86,7 +80,7 @@ ELICITATION_MODE_DECLARED = _rule(
     "The server asks with a form or with a URL only if the client declared that mode.",
     ERROR,
     "Look for `form` or `url` in the client's elicitation capability first. An empty one allows only forms.",
-    spec=f"{_PAGE}#capabilities",
+    spec=f"{ELICITATION_PAGE}#capabilities",
 )
 
 
@@ -105,7 +99,7 @@ ELICITATION_NO_SECRETS = _rule(
     "No form asks for a password, a key or a card's number, and no URL for the user carries a credential.",
     WARNING,
     "Send the user to a page of your own, with an elicitation in URL mode. The client sees all of a form.",
-    spec=f"{_PAGE}#form-mode-security",
+    spec=f"{ELICITATION_PAGE}#form-mode-security",
     exceptions="It rests on the names and titles of a form's fields, and on the names of a URL's parameters.",
 )
 
@@ -142,7 +136,7 @@ ELICITATION_URL_VALID = ProtocolRule(
     "A URL elicitation has a valid URL. Error -32042 lists such elicitations, and a completion names one.",
     ERROR,
     "Give a whole https URL.",
-    spec=f"{_PAGE}#url-mode-elicitation-requests",
+    spec=f"{ELICITATION_PAGE}#url-mode-elicitation-requests",
     revisions=since("2025-11-25"),
     exceptions="Plain HTTP to another machine is a warning, and so is a completion with an unknown id.",
 )
@@ -214,66 +208,3 @@ def _completion_names_an_elicitation(frame: Frame, context: RuleContext) -> Viol
         message = f"a completion names the elicitation {quote(named)}, which this client was never given"
         fix = "Send it only to the client that was asked, with the id that it was given."
         yield Violation(message, frame, cause="completion", level=WARNING, fix=fix)
-
-
-ELICITATION_REFUSAL_HANDLED = _rule(
-    "elicitation-refusal-handled",
-    "When the user declines or cancels, the server answers without tripping over the missing content.",
-    ERROR,
-    'Read `action` first. Only "accept" comes with content: else say that nothing was done.',
-    spec=f"{_PAGE}#error-handling",
-    legacy_spec=f"{_PAGE}#response-actions",
-    exceptions="Asking the same again after each of many refusals, as an SDK's own example does, is info.",
-)
-_MANY_REFUSALS = 10
-
-
-def _answers_in(message: JsonObject) -> list[JsonObject]:
-    responses = as_object(as_object(message.get("params")).get("inputResponses"))
-    return objects_in([message.get("result"), *responses.values()])
-
-
-def _refusals_during(exchange: Exchange, context: RuleContext) -> list[str]:
-    began, end = exchange.request.at, exchange.request.at + exchange.duration
-    sent = (each for each in context.records if type(each) is Frame and each.sent and began <= each.at <= end)
-    actions = (answer.get("action") for frame in sent for answer in _answers_in(as_object(frame.message)))
-    return [as_text(action) for action in actions if action in _REFUSALS]
-
-
-@ELICITATION_REFUSAL_HANDLED.on(*map(topics.response_to, SUBJECT_PARAM), only_with=topics.FAILURE)
-def _refusal_is_no_bug(exchange: Exchange, context: RuleContext) -> Violations:
-    if context.client_capability("elicitation", exchange.params) is None:
-        return
-    if refusals := _refusals_during(exchange, context):
-        stderr = _stderr_of(exchange, context)
-        if bug := plain_bug(error_text_of(exchange), stderr):
-            wrapped = stderr.rpartition(bug)[2].splitlines()[1:3] if bug in stderr else []  # by a logger
-            bug = one_line(" ".join([bug, *takewhile(lambda line: line.startswith(" " * 8), wrapped)]))
-            if re.search(_MISSING_CONTENT, bug):
-                yield Violation(f"after the answer {refusals[-1]}, it failed with a bug: {bug}", exchange)
-
-
-def _stderr_of(exchange: Exchange, context: RuleContext) -> str:
-    """Up to the next request of ordinary use."""
-
-    def is_own(record: EvidenceRecord) -> bool:
-        return not (
-            type(record) is Frame and record.sent and record.subject and record.at > exchange.request.at
-        )
-
-    return stderr_since(exchange, takewhile(is_own, context.records))
-
-
-@ELICITATION_REFUSAL_HANDLED.on(*map(topics.response_to, SUBJECT_PARAM), only_with=topics.INPUT_REQUESTS)
-def _refusal_is_taken(exchange: Exchange, context: RuleContext) -> Violations:
-    asked = (exchange.result or {}).get("inputRequests")
-    if not asked or not _refusals_during(exchange, context):
-        return
-    rounds: list[Exchange] = []  # since the call began
-    for each in context.exchanges():
-        if each.subject == exchange.subject and each.request.at <= exchange.request.at:
-            rounds = [*rounds, each] if "inputResponses" in each.params else []
-    if sum((each.result or {}).get("inputRequests") == asked for each in rounds) == _MANY_REFUSALS:
-        message = f"the same question came again after each of {_MANY_REFUSALS} refusals"
-        fix = "End the call when the user says no. A host would show the question without end."
-        yield Violation(message, exchange, cause="again", level=INFO, fix=fix)

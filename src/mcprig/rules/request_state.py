@@ -1,5 +1,7 @@
 """Does the server treat `requestState` as something that a client can change?"""
 
+import re
+
 from mcprig.core.evidence import Exchange, Intent
 from mcprig.core.jsonvalue import as_object, as_text, objects_in
 from mcprig.core.protocol import MODERN
@@ -11,6 +13,8 @@ from mcprig.rules.runtime_errors import shows_a_bug
 from mcprig.rules.tool_results import error_text_of
 
 _LONGEST_LABEL = 16  # characters of a state that may be only the name of a step
+_STEP_NAME = r"[a-z]+(?:[-_][a-z]+)+[-_]?\d?|[A-Z]+(?:_[A-Za-z]+)+_?\d?"
+_RANDOM_ID = r"(?i)[\da-f]{8}(?:-?[\da-f]{4}){3}-?[\da-f]{12}"
 
 REQUEST_STATE_VERIFIED = ProtocolRule(
     "request-state-verified",
@@ -20,9 +24,14 @@ REQUEST_STATE_VERIFIED = ProtocolRule(
     "can do nothing worse than fail the request.",
     spec="basic/patterns/mrtr#server-requirements-basic-workflow",
     revisions=MODERN,
-    exceptions="Taking a state so short that it holds no data is info. So is taking one beside the "
-    "user's refusal, after which it may not have been read.",
+    exceptions="Taking a state that holds no data, such as a step's name or a UUID, is info. So is taking "
+    "one beside the user's refusal, after which it may not have been read.",
 )
+
+
+def _holds_no_data(state: str) -> bool:
+    is_short = len(state) <= _LONGEST_LABEL and not state.startswith(("{", "eyJ"))
+    return is_short or any(re.fullmatch(each, state) for each in (_STEP_NAME, _RANDOM_ID))
 
 
 @REQUEST_STATE_VERIFIED.on(topics.reaction_to(Intent.CHANGED_STATE))
@@ -31,8 +40,7 @@ def _changed_state_is_refused(exchange: Exchange, context: RuleContext) -> Viola
         state = as_text(exchange.params.get("requestState"))
         answers = objects_in(list(as_object(exchange.params.get("inputResponses")).values()))
         may_be_unread = any(each.get("action") in ("decline", "cancel") for each in answers)
-        is_a_label = len(state) <= _LONGEST_LABEL and not state.startswith(("{", "eyJ"))
-        level = INFO if is_a_label or may_be_unread else WARNING
+        level = INFO if _holds_no_data(state) or may_be_unread else WARNING
         yield Violation(f"{exchange.asked} succeeded", exchange, cause=level, level=level)
     elif shows_a_bug(text := error_text_of(exchange)):
         message = f"{exchange.asked} got an unhandled exception in place of a refusal: {one_line(text)}"

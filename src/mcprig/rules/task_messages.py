@@ -244,6 +244,8 @@ def _unknown_task_is_refused(exchange: Exchange, context: RuleContext) -> Violat
 
 @TASK_ERRORS.on(topics.reaction_to(Intent.UNDECLARED_TASKS))
 def _undeclared_client_is_refused(exchange: Exchange, context: RuleContext) -> Violations:
+    if exchange.method == "subscriptions/listen" and exchange.code == ErrorCode.METHOD_NOT_FOUND:
+        return  # a server need not have subscriptions
     yield from unless_code(exchange, ErrorCode.MISSING_CAPABILITY, WARNING)
 
 

@@ -43,6 +43,12 @@ def test_a_spec_follows_asks_for_and_cancels_tasks(over, era):
     assert "its task had not ended" in slow["reason"]
 
 
+def test_a_call_that_expects_the_refusal_is_not_sent_again_as_a_task():
+    tests = "- {name: a, call: report}\n- {name: b, call: report, expect: {error: {code: -32021}}}"
+    write_spec(tests, ("modern", KINDS))
+    assert mcprig("run", "--strict").code == 0
+
+
 def test_a_tasks_progress_belongs_to_its_call():
     write_spec("- {name: a, call: progress, expect: {progress: {final: 1}}}", ("legacy", KINDS))
     assert mcprig("run", "--strict").code == 0
