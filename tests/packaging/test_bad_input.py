@@ -5,7 +5,16 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.packaging.projects import assert_unmet, items, npm_project, python_project, ready, write
+from tests.packaging.projects import (
+    assert_unmet,
+    entry,
+    items,
+    listing,
+    npm_project,
+    python_project,
+    ready,
+    write,
+)
 from tests.support import MCPRIG, free_port, mcprig, quick_if, wait_until
 
 pytestmark = pytest.mark.usefixtures("index")
@@ -86,3 +95,15 @@ def test_an_index_that_cannot_be_reached_gives_no_verdict(program):
     finished = ready(env={"NPM_CONFIG_REGISTRY": closed, "UV_DEFAULT_INDEX": closed, "UV_HTTP_RETRIES": "0"})
     assert_unmet(finished, 3, package_installs="a download failed")
     assert items(finished)["package-version-unused"]["status"] == "not_checked"
+
+
+@pytest.mark.slow
+def test_with_no_index_the_cache_is_enough_for_the_registry_and_not_for_the_package(index):
+    index.add_npm("units", "1.0.0")
+    npm_project(dependencies={"units": "1"}, files={"server.json": listing(entry())})
+    assert_unmet(ready(), 0)
+    index.shutdown()
+    index.server_close()
+
+    assert_unmet(ready("--for", "registry"), 0)
+    assert_unmet(ready("--for", "package"), 3, package_installs=["came from the cache", "ECONNREFUSED"])

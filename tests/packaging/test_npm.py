@@ -69,6 +69,7 @@ def test_faults_that_only_a_call_shows_are_each_named_by_their_cause(index):
     )
     need("bwrap")
     finished = ready()
+    assert finished.json["notes"] == []  # no advice that contradicts a cause
     assert_unmet(
         finished,
         1,

@@ -136,3 +136,16 @@ def test_both_targets_share_one_build_of_the_member_that_the_root_s_file_lists(t
     assert_unmet(finished, 0)
     assert [each["target"] for each in finished.json["checklists"]] == ["package", "registry"]
     assert (temp / "packed").read_text() == "\n"
+
+
+def test_a_package_that_cannot_be_built_is_still_held_against_its_manifest(temp):
+    npm_project(folder="node", version="1.1.0")
+    python_project(folder="python", files={"README.md": "# Weather"})
+    write({"server.json": listing(entry(), entry("pypi"))})
+    assert_unmet(
+        ready("--for", "registry", env={"PATH": str(temp)}),
+        1,
+        registry_versions_agree="error: it is 1.0.0",
+        registry_ownership="has no mcp-name line",
+        registry_starts="is not on PATH",
+    )

@@ -1,6 +1,7 @@
 """Does the server speak the protocol, and will hosts accept its tools?"""
 
 import asyncio
+from collections.abc import Container
 
 from msgspec import Struct
 
@@ -73,8 +74,15 @@ class PreparedCheck:
         return on_each_trial(self._failing.add, listener)
 
     def amend(self, report: Report) -> None:
+        report.notes += self.warnings(report)
+        self.require_whole(report)
+
+    def warnings(self, report: Report, explained: Container[str] = ()) -> list[str]:
+        """The errors of the `explained` tools have their cause in some finding."""
+        return [*self._notes, *self._failing.warnings(report.upstream is None, explained)]
+
+    def require_whole(self, report: Report) -> None:
         """Withholds a pass from a check that did not run the probes or apps that it was asked for."""
-        report.notes += [*self._notes, *self._failing.warnings(excuse_made_up_values=report.upstream is None)]
         if isinstance(self._server.target, ServerObject):
             report.notes.append("it ran in process, so its stdout, framing and shutdown were not checked")
         unused = (

@@ -1,6 +1,7 @@
 """Names the tools that gave only errors, since their work was never tested."""
 
 from collections import Counter
+from collections.abc import Container
 from typing import NamedTuple
 
 from mcprig.core.events import TrialFinished
@@ -90,12 +91,12 @@ class FailingTools:
             return _NO_VALUES
         return _UNCAUGHT if failure.is_unreported_exception else _MADE_UP_VALUES
 
-    def warnings(self, excuse_made_up_values: bool = False) -> list[str]:
+    def warnings(self, excuse_made_up_values: bool = False, explained: Container[str] = ()) -> list[str]:
         """One for each error, with obstacles first."""
         groups: dict[tuple[str, str], list[str]] = {}
         for name, failure in self._only_errors().items():
-            fix = self._fix_for(name, failure)
-            if not (excuse_made_up_values and fix == _MADE_UP_VALUES) and name not in self._had_no_api:
+            fix, is_known = self._fix_for(name, failure), name in self._had_no_api or name in explained
+            if not (is_known or (excuse_made_up_values and fix == _MADE_UP_VALUES)):
                 groups.setdefault((failure.text, fix), []).append(self._redactor.text(name))
         failures = sorted(groups, key=lambda failure: failure[1] != _OBSTACLE)
         lines = [

@@ -63,6 +63,8 @@ class BuiltPackage(Struct, kw_only=True):
     ecosystem: Ecosystem
     archive: Archive | None = None
     build_failure: PackagingFailure | None = None
+    declared: Archive | None = None  # what the manifest says that the archive would, if it was not built
+    index_failure: PackagingFailure | None = None  # so what was installed came from the cache
     # Of the checkout.
     source_files: frozenset[str] = frozenset()  # once it was built
     dev_dependencies: frozenset[str] = frozenset()

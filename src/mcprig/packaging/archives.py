@@ -1,4 +1,4 @@
-"""Reads a tarball of npm's, a wheel and an sdist."""
+"""Reads a tarball of npm's, a wheel and an sdist, or what a manifest says that they would hold."""
 
 import configparser
 import posixpath
@@ -8,9 +8,12 @@ import zipfile
 from email import message_from_string
 from pathlib import Path
 
-from mcprig.core.jsonvalue import as_object, as_text, load_json
+from mcprig.core.errors import UsageError
+from mcprig.core.jsonvalue import as_list, as_object, as_text, load_json
 from mcprig.core.limits import MEGABYTE
 from mcprig.core.packages import Archive, Ecosystem
+from mcprig.packaging.source import PackageSource, table
+from mcprig.specs.files import read_text
 
 _MAX_FILE_BYTES = 8 * MEGABYTE
 _REQUIREMENT = re.compile(r"\s*([\w.-]+)\s*(?:\[[^\]]*\])?\s*\(?([^;)]*)")
@@ -80,3 +83,22 @@ def _files_of_tar(path: Path) -> dict[str, bytes]:
     with tarfile.open(path) as archive:
         opened = ((each, archive.extractfile(each)) for each in archive if each.isfile())
         return {each.name.partition("/")[2]: file.read(_MAX_FILE_BYTES) for each, file in opened if file}
+
+
+def declared_metadata(source: PackageSource) -> Archive | None:
+    """What an archive would say of itself, with no files. None if only a build can tell."""
+    manifest = source.manifest
+    if source.ecosystem is Ecosystem.NPM:
+        return Archive(
+            name=source.name, version=as_text(manifest.get("version")), files={}, manifest=manifest
+        )
+    project = table(manifest, "project")
+    if "version" not in project or "readme" in as_list(project.get("dynamic")):
+        return None
+    readme = project.get("readme")
+    file = as_text(readme) or as_text(as_object(readme).get("file"))
+    try:
+        text = read_text(source.folder / file) if file else as_text(as_object(readme).get("text"))
+    except UsageError:
+        return None
+    return Archive(name=source.name, version=as_text(project["version"]), files={}, readme=text)

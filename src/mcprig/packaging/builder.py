@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from mcprig.core.packages import Archive, BuiltPackage, PackagingFailure
+from mcprig.packaging.archives import declared_metadata
 from mcprig.packaging.commands import BuildSteps
 from mcprig.packaging.copies import ProjectCopy, own_files
 from mcprig.packaging.locks import locked_versions
@@ -69,7 +70,7 @@ class PackageBuilder(Sandbox, ABC):
             await self._copy_project()
             package.archive = await self._build()
         except PackagingFailure as failure:
-            package.build_failure = failure
+            package.build_failure, package.declared = failure, declared_metadata(source)
             return
         package.source_files = frozenset(
             path.relative_to(self.checkout).as_posix() for path in own_files(self.checkout)

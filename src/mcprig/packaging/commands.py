@@ -51,6 +51,7 @@ _ENVIRONMENT_FAULTS = {
     r"\bE(?:CONNRE\w+|NOTFOUND|AI_AGAIN|TIMEDOUT|NETUNREACH|HOSTUNREACH|NOTCACHED|40[13]|5\d\d)\b"
     r"|ERR_PNPM_(?:META_FETCH_FAIL|FETCH_(?:40[13]|5))|UNABLE_TO_\w+_(?:CERT|SIGNATURE)|SELF_SIGNED_CERT"
     r"|Failed to fetch:|error sending request|dns error|[Nn]etwork (?:connectivity is|was) disabled"
+    r"|only-if-cached|ERR_PNPM_NO_OFFLINE"
     r"|Could not resolve host|Error when performing the request|ConnectionRefused": _NO_INDEX,
     r"No interpreter found|No download found for request": "Install that version, as with: uv python install",
     r"Not compatible with your version of node|ERR_PNPM_UNSUPPORTED_ENGINE"
@@ -72,6 +73,7 @@ class BuildSteps:
     def __init__(self, wrappers: Path, timeout: float, begin: Callable[[str], None]) -> None:
         self._wrappers, self._timeout, self.begin = wrappers, timeout, begin
         self.shown_paths: dict[str, str] = {}  # what a failure's text has in place of a temporary path
+        self.settings = dict(_SETTINGS)
         wrappers.mkdir()
         for name in _SKIPPED_WORDS:
             if program := shutil.which(name):
@@ -100,7 +102,7 @@ class BuildSteps:
         command = Command(
             argv=words,
             cwd=str(folder),
-            env={**defaults, **_SETTINGS, "PATH": path, **env},
+            env={**defaults, **self.settings, "PATH": path, **env},
             inherit_env=True,
             withheld=frozenset(filter(_WITHHELD.fullmatch, environ)),
         )

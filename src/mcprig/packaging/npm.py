@@ -21,6 +21,7 @@ _MANAGERS = {
     "bun.lockb": "bun",
 }
 _INSTALL_FLAGS = {"npm": ["--include=dev"], "pnpm": ["--no-frozen-lockfile"]}
+_NO_CONNECTION = re.compile(r"\bE(?:CONNREFUSED|NOTFOUND|AI_AGAIN|NETUNREACH|HOSTUNREACH)\b")
 _NOT_IN_INDEX = re.compile(r"No matching version found for (@?[^@\s]+)@|404 .*?'(@?[^@\s']+)@")
 
 
@@ -40,6 +41,8 @@ class NpmBuilder(PackageBuilder):
             table(source.manifest, "devDependencies") | table(root, "devDependencies")
         )
         self._has_dependencies = False
+        if any(field.lower().endswith("dependencies") for field in (*source.manifest, *root)):
+            await self._try_index()
         is_bundled = any(field.startswith("bundle") for field in source.manifest)
         if manager != "npm" or is_bundled or scripts.keys() & {"build", *PUBLISH_HOOKS}:
             await self._install_for_development()
@@ -53,6 +56,15 @@ class NpmBuilder(PackageBuilder):
         if is_separate:
             self.package.unhooked_build = self._compare_with_folder(archive)
         return archive
+
+    async def _try_index(self) -> None:
+        """With none, npm would retry each package for minutes, and then silently use its cache."""
+        try:
+            await self._steps.run(["npm", "ping", "--fetch-retries=0"], self.checkout)
+        except PackagingFailure as failure:
+            if _NO_CONNECTION.search(failure.output):  # an index need not know `ping`
+                self.package.index_failure = failure
+                self._steps.settings["NPM_CONFIG_OFFLINE"] = "true"
 
     async def _install_for_development(self) -> None:
         self._steps.begin("installing what the build needs")
@@ -124,6 +136,8 @@ class NpmBuilder(PackageBuilder):
         return ["".join(found) for found in _NOT_IN_INDEX.findall(output)]
 
     async def _is_published(self, archive: Archive) -> bool | None:
+        if self.package.index_failure:
+            return None
         index = as_text(table(archive.manifest, "publishConfig").get("registry"))
         argv = ["npm", "view", *[f"--registry={index}"] * bool(index), "--fetch-retries=0", "--"]
         try:

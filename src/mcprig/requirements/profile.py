@@ -33,6 +33,7 @@ class Unmet(Struct):
     file: str | None = None
     line: int | None = None
     replaces: Sequence[Finding] = ()  # findings of the check, which this one restates or gives the cause of
+    failing_tool: str | None = None  # whose errors it explains
 
     @classmethod
     def restating(cls, finding: Finding, level: Level | None = None) -> "Unmet":

@@ -30,7 +30,8 @@ class ReadyRun:
     def __init__(self, run: RunContext) -> None:
         self._run = run
         self._checklists: list[Checklist] = []
-        self._reports: list[Report] = []
+        self._checks: list[tuple[PreparedCheck, Report]] = []
+        self._explained_tools: set[str] = set()
         # A check's trials are reported last, since a requirement may yet name the cause of their findings.
         self._held: list[tuple[str, TrialFinished]] = []
         self._replaced: dict[int, Finding] = {}  # by the `id()` of a check's finding
@@ -57,8 +58,8 @@ class ReadyRun:
                 self._held.append((name, event))
 
         report = await execute(prepared.run, prepared.listening(listen))
-        prepared.amend(report)
-        self._reports.append(report)
+        prepared.require_whole(report)
+        self._checks.append((prepared, report))
         return CheckedServer(server, report, trials)
 
     async def open(self, server: Server, settings: RunSettings) -> CheckedServer:
@@ -103,6 +104,7 @@ class ReadyRun:
         for unmet, finding in zip(graded.unmet, findings, strict=True):
             if not finding.suppressed:
                 self._replaced |= dict.fromkeys(map(id, unmet.replaces), finding)
+                self._explained_tools.update(filter(None, [unmet.failing_tool]))
         item = graded.item(findings)
         is_left_out = item.status in (RequirementStatus.NOT_CHECKED, RequirementStatus.FOR_A_PERSON)
         skip = NotApplicable(f"{item.status.replace('_', ' ')}: {item.reason}") if is_left_out else None
@@ -129,12 +131,11 @@ class ReadyRun:
 
     def amend(self, report: Report) -> None:
         report.checklists = self._checklists
-        for own in self._reports:
-            report.notes += [note for note in own.notes if note not in report.notes]
+        for prepared, own in self._checks:
+            notes = (*prepared.warnings(own, self._explained_tools), *own.notes)
+            report.notes += [note for note in notes if note not in report.notes]
             if own.verdict is not Verdict.PASSED:
                 withhold_pass(report)
-        if self._reports:
-            last = self._reports[-1]
-            report.servers, report.coverage, report.upstream = last.servers, last.coverage, last.upstream
+            report.servers, report.coverage, report.upstream = own.servers, own.coverage, own.upstream
         for amend in self.amendments:
             amend(report)

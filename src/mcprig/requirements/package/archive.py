@@ -118,6 +118,15 @@ def _no_secrets(evidence: PackageEvidence) -> Unmets:
     f"{NPM_MANIFEST}#dependencies",
     exceptions="A public package of the same workspace that is not yet published is a warning.",
 )
+def _installs_afresh(evidence: PackageEvidence) -> Unmets:
+    yield from installs(evidence)
+    package = evidence.package
+    if package.index_failure and package.is_installed and evidence.archive.dependencies:
+        unmet = unmet_by(package.index_failure)
+        unmet.message = f"its dependencies came from the cache, and may be old: {unmet.message}"
+        yield unmet
+
+
 def installs(evidence: PackageEvidence) -> Unmets:
     package, archive = evidence.package, evidence.archive
     bundled = archive.manifest.get("bundleDependencies") or archive.manifest.get("bundledDependencies")

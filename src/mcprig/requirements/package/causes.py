@@ -30,6 +30,14 @@ _IN_ANY_PROJECT = re.compile(
     r"(?i)(?:package|tsconfig)\.json|pyproject\.toml|readme\.md|src|docs|tests?|\..*"
 )
 _PYTHON_SUFFIXES = ("", ".py", "/__init__.py")
+_ADD_TO_TARBALL = (
+    "Add it to `files` in package.json. Without `files`, npm leaves out links, and what .npmignore or else "
+    ".gitignore names."
+)
+_ADD_TO_WHEEL = (
+    "Have the build backend put it into the sdist and the wheel: with `package-data` or `packages` for "
+    "setuptools, `artifacts` for hatchling, or `include` for Poetry."
+)
 _SOURCE_FOLDERS = ("src", "lib", "python")  # which a wheel leaves out of its paths
 
 
@@ -56,6 +64,7 @@ def causes_of(evidence: PackageEvidence) -> Iterator[tuple[CauseKind, Unmet]]:
             level = None if failure.is_start else cause.level
             unmet = Unmet(f"{cause.message}, {effect}", cause.name, cause.name, level, cause.fix)
             unmet.stderr, unmet.replaces = last_lines(failure.output), failure.findings
+            unmet.failing_tool = failure.subject
             yield cause.kind, unmet
 
 
@@ -92,7 +101,10 @@ def left_out(path: str, package: BuiltPackage) -> Cause | None:
     file = next((each for each in wanted if each in package.source_files), None)
     if file is None and _has_folder(names, path) and not _has_folder(list(package.archive.files), path):
         file = f"{path}/"
-    return Cause(CauseKind.FILE, file, f"{file} is in the project, and not in the {where}") if file else None
+    if file is None:
+        return None
+    fix = _ADD_TO_TARBALL if is_npm else _ADD_TO_WHEEL
+    return Cause(CauseKind.FILE, file, f"{file} is in the project, and not in the {where}", fix)
 
 
 def _has_folder(names: list[str], folder: str) -> bool:

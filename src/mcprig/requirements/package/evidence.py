@@ -56,6 +56,11 @@ class PackageEvidence:
         return self.package.archive
 
     @property
+    def metadata(self) -> Archive:
+        """Its name, version and README, which are mostly known though the build has failed."""
+        return self.package.declared or self.archive
+
+    @property
     def has_opened(self) -> bool:
         return self.checked is not None and self.checked.identity is not None
 

@@ -38,8 +38,11 @@ class RegistryEvidence:
         value = as_text(dict(leaves_of(self.document)).get(place)) if self.listing.versions_set_by else ""
         return bool(_PLACEHOLDER.search(value))
 
-    def built(self) -> Iterator[tuple[ListedPackage, PackageEvidence]]:
-        """Afterwards raises `NotChecked`, unless that was every package."""
+    def built(self, or_declared: bool = False) -> Iterator[tuple[ListedPackage, PackageEvidence]]:
+        """Afterwards raises `NotChecked`, unless that was every package.
+
+        With `or_declared`, one that was not built counts if its manifest gives its metadata.
+        """
         reasons = [] if self.listing.packages else ["it lists no package"]
         for listed in self.listing.packages:
             if not listed.kind:
@@ -48,7 +51,9 @@ class RegistryEvidence:
                 reasons.append(f"mcprig builds only npm and PyPI packages, and one is {listed.kind}")
             elif listed.place not in self.starts:
                 reasons.append(f"{listed.identifier} is not in this project, and is never fetched")
-            elif self.starts[listed.place].package.archive is None:
+            elif not (
+                (package := self.starts[listed.place].package).archive or (or_declared and package.declared)
+            ):
                 reasons.append(f"{listed.identifier} was not built")
             else:
                 yield listed, self.starts[listed.place]

@@ -28,8 +28,8 @@ _MISSPELT = 0.85
     FORMAT,
 )
 def _identifier(evidence: RegistryEvidence) -> Unmets:
-    for listed, start in evidence.built():
-        name, normalized = start.archive.name, start.package.ecosystem.normalized
+    for listed, start in evidence.built(or_declared=True):
+        name, normalized = start.metadata.name, start.package.ecosystem.normalized
         if normalized(listed.identifier) != normalized(name):
             message = f"it is {quote(listed.identifier)}, and the package here is {name}"
             yield evidence.unmet((*listed.place, "identifier"), message)
@@ -52,8 +52,8 @@ def _versions_agree(evidence: RegistryEvidence) -> Unmets:
     if own and len(listed_versions) == 1 and not any(_is_same(own, each) for each in listed_versions):
         message = f"it is {own}, and that of its package is {min(listed_versions)}{note}"
         yield evidence.unmet(("version",), message, Level.WARNING)
-    for listed, start in evidence.built():
-        version, built = as_text(listed.entry.get("version")), start.archive.version
+    for listed, start in evidence.built(or_declared=True):
+        version, built = as_text(listed.entry.get("version")), start.metadata.version
         is_npm = listed.ecosystem is Ecosystem.NPM
         if version and not (version == built if is_npm else _is_same(version, built)):
             is_unreleased = re.search(r"\+|\.dev\d|^0\.0\.0", built)  # a release will give it its version
@@ -83,18 +83,18 @@ def _ownership(evidence: RegistryEvidence) -> Unmets:
     name = evidence.name
     if not name:
         raise NotChecked("it has no name")
-    for listed, start in evidence.built():
+    for listed, start in evidence.built(or_declared=True):
         if listed.ecosystem is Ecosystem.NPM:
             marked, fix = (
-                as_text(start.archive.manifest.get("mcpName")),
+                as_text(start.metadata.manifest.get("mcpName")),
                 f'Put "mcpName": "{name}" in package.json',
             )
             problem = f"its mcpName is {marked}" if marked else "its package.json has no mcpName"
             is_marked = marked == name
         else:
-            problem, fix = _flaw_of_readme(start.archive), f"Put <!-- mcp-name: {name} --> in the README"
+            problem, fix = _flaw_of_readme(start.metadata), f"Put <!-- mcp-name: {name} --> in the README"
             is_marked = bool(
-                re.search(rf"mcp-name: {re.escape(name)}(?:-->|(?![\w./-]))", start.archive.readme)
+                re.search(rf"mcp-name: {re.escape(name)}(?:-->|(?![\w./-]))", start.metadata.readme)
             )
         if not is_marked:
             message = f"{listed.identifier} does not name {name}: {problem}"
@@ -103,7 +103,7 @@ def _ownership(evidence: RegistryEvidence) -> Unmets:
 
 def _flaw_of_readme(archive: Archive) -> str:
     if not archive.readme.strip():
-        return "it is built with no README, since pyproject.toml names none under `readme`"
+        return "it is built with no README, or an empty one. pyproject.toml names it under `readme`"
     other = re.search(r"(?i)mcp-name:\s*\S+", archive.readme)
     return (
         f"its README has {quote(other[0])}" if other else "its README, as it is built, has no mcp-name line"
