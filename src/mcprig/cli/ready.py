@@ -24,6 +24,8 @@ from mcprig.core.target import ServerFlags, is_url
 if TYPE_CHECKING:
     from mcprig.actions.ready.request import ReadyRequest
 
+_FOR_THE_PACKAGE_TOO = ("env", "env_file", "inherit_env", "sandbox")
+
 
 @click.command(
     cls=OptionalServerCommand,
@@ -91,15 +93,22 @@ def request_from(flags: Flags, words: tuple[str, ...]) -> "ReadyRequest":
     path = user_path(paths[0]) if paths else None
     named = server_flags_from(flags, urls)
     server = server_from(flags, urls) if named.names_a_server else None
-    return structs.replace(
+    launch = ServerFlags(**{field: getattr(named, field) for field in _FOR_THE_PACKAGE_TOO})
+    unused = (
+        each for each in ServerFlags.__struct_fields__ if getattr(named, each) and not getattr(launch, each)
+    )
+    if server is None and (field := next(unused, None)):
+        raise UsageError(f"--{field.replace('_', '-')} applies only to a server that you name")
+    request = structs.replace(
         request_for(flags["targets"], path, server),
         check=CheckOptions(settings=settings_from_flags(flags), shows_apps=flags["apps"], deep=flags["deep"]),
         spec=flags["spec"] and flags["spec"].spec,
         submission=user_path(flags["submission"]) if flags["submission"] else None,
-        launch=ServerFlags(
-            env=named.env, env_file=named.env_file, inherit_env=named.inherit_env, sandbox=named.sandbox
-        ),
+        launch=launch,
         program=flags["program"],
         arguments=flags["arguments"],
         build_timeout=flags["build_timeout"],
     )
+    if (request.program or request.arguments) and not request.needs_package:
+        raise UsageError("--bin and --arg are for the packaged server, and no target here has one")
+    return request

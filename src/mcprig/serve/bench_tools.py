@@ -22,7 +22,6 @@ from mcprig.core.workspaces import CamelStruct
 from mcprig.report.notes import caveats
 from mcprig.report.wording import as_plain_text, notable_findings, summary_line
 from mcprig.serve.connection import RunInput, ServerInput, open_with_spec
-from mcprig.serve.ready_results import compact_checklist, compact_hints
 from mcprig.serve.summaries import ResultSummary
 from mcprig.serve.tool import BENCH, ToolCallContext, about, as_data, tool, without_keys
 
@@ -103,10 +102,6 @@ class CheckOutput(CamelStruct, kw_only=True):
     undecided: list[str]
     tools_not_called: list[str]
     notes: list[str]
-    checklists: Annotated[list[JsonObject] | None, about("Of check_readiness: one for each target.")] = None
-    hints: Annotated[
-        list[JsonObject] | None, about("With deep: each tool's hints against its behaviour.")
-    ] = None
 
 
 def leading_cause(report: Report) -> str | None:
@@ -139,8 +134,6 @@ def summarize_report(report: Report) -> tuple[ResultSummary, CheckOutput]:
         undecided=[f"{each.name}: {each.reason}" for each in undecided],
         tools_not_called=report.coverage.tools.unused,
         notes=caveats(report),
-        checklists=list(map(compact_checklist, report.checklists)) or None,
-        hints=list(map(compact_hints, report.hints)) or None,
     )
 
 

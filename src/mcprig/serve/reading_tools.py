@@ -18,8 +18,8 @@ from mcprig.core.text import count
 from mcprig.core.workspaces import CamelStruct
 from mcprig.models.providers import detected_model
 from mcprig.planning.registry import load_registry
-from mcprig.serve.bench_tools import CheckOutput, summarize_report
 from mcprig.serve.overflow import MAX_RESULT_BYTES
+from mcprig.serve.ready_results import ReadyOutput, summarize_readiness
 from mcprig.serve.spec_results import failures_counted, with_each_failure
 from mcprig.serve.summaries import ResultSummary
 from mcprig.serve.tool import BENCH, TDD, ToolCallContext, ToolInput, about, as_data, tool
@@ -107,7 +107,7 @@ class GetRunInput(ToolInput, kw_only=True):
     ] = None
 
 
-class GetRunOutput(CheckOutput, kw_only=True):
+class GetRunOutput(ReadyOutput, kw_only=True):
     results: list[JsonObject]
     trial: JsonObject | None
 
@@ -118,7 +118,7 @@ async def get_run(context: ToolCallContext, params: GetRunInput) -> tuple[Result
     all that crossed the wire in one of its tests. It changes nothing.
     """
     run = load_run(params.run_id)
-    summary, overview = summarize_report(report := report_of(run))
+    summary, overview = summarize_readiness(report := report_of(run))
     trial = trial_of(run, params.trial) if params.trial else None
     results = as_data([trial.result] if trial else report.results)
     return summary, GetRunOutput(results=results, trial=as_data(trial), **structs.asdict(overview))

@@ -11,8 +11,9 @@ from mcprig.actions.ready import ready
 from mcprig.actions.ready.targets import request_for
 from mcprig.core.checklist import Destination
 from mcprig.core.target import ServerFlags
-from mcprig.serve.bench_tools import CheckInput, CheckOutput, summarize_report
+from mcprig.serve.bench_tools import CheckInput
 from mcprig.serve.connection import open_with_spec
+from mcprig.serve.ready_results import ReadyOutput, summarize_readiness
 from mcprig.serve.summaries import ResultSummary
 from mcprig.serve.tool import BENCH, ToolCallContext, about, tool
 from mcprig.specs.discover import read_spec
@@ -31,7 +32,7 @@ class ReadyInput(CheckInput, kw_only=True):
 
 
 @tool("check_readiness", "Check that a server is ready to publish", BENCH, destructive=True, open_world=True)
-async def check_readiness(context: ToolCallContext, params: ReadyInput) -> tuple[ResultSummary, CheckOutput]:
+async def check_readiness(context: ToolCallContext, params: ReadyInput) -> tuple[ResultSummary, ReadyOutput]:
     """Use this before an MCP server is published, to learn whether its npm or PyPI package starts once it is
     installed, and whether the MCP registry and the directories of Claude and ChatGPT will take it. With no
     command or url it builds a copy of the project, which runs its scripts, and starts the package with args
@@ -55,4 +56,4 @@ async def check_readiness(context: ToolCallContext, params: ReadyInput) -> tuple
             program=params.bin,
             arguments=() if server else params.split_args(),
         )
-        return summarize_report(await ready(request, context.listen, context.stop))
+        return summarize_readiness(await ready(request, context.listen, context.stop))

@@ -47,6 +47,8 @@ def test_named_targets_come_once_and_in_order():
         (("nowhere",), "there is no such folder or file"),
         (("node", "server.js"), "A server's command goes after --"),
         (("mcprig.yaml",), "A spec goes after --spec"),
+        (("--for", "package", "--cwd", "."), "--cwd applies only to a server that you name"),
+        (("--arg", "x", "http://127.0.0.1:1/mcp"), "--bin and --arg are for the packaged server"),
         (("--for", "cursor"), "'package', 'registry', 'claude', 'chatgpt'"),
     ],
 )

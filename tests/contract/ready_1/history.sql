@@ -10,3 +10,4 @@ DELETE FROM "sqlite_sequence";
 INSERT INTO "sqlite_sequence" VALUES('runs',1);
 INSERT INTO "sqlite_sequence" VALUES('batches',1);
 COMMIT;
+PRAGMA user_version = 1;
