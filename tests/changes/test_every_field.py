@@ -244,7 +244,14 @@ FILE_KEYS = SHARED_KEYS | {
     "after_each": [CHECKED],
 }
 TEST_KEYS = SHARED_KEYS | {"id": "other", "skip": True, "xfail": True, "auth": "none", "sandbox": True}
-STEP_KEYS = {"with": {"a": 1}, "unlisted": True, "server": "default", "timeout": 99, "save": {"a": "$.a"}}
+STEP_KEYS = {
+    "with": {"a": 1},
+    "unlisted": True,
+    "task": True,
+    "server": "default",
+    "timeout": 99,
+    "save": {"a": "$.a"},
+}
 
 
 def spec_class(old, new, folders=("", "")):
