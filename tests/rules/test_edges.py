@@ -9,7 +9,6 @@ from mcprig.core.evidence import (
     Connected,
     Frame,
     FrameFlaw,
-    Intent,
     LimitExceeded,
     ListEnd,
     Listing,
@@ -22,6 +21,7 @@ from mcprig.core.evidence import (
     StopMethod,
     StrayReason,
 )
+from mcprig.core.intents import Intent
 from mcprig.core.limits import Limits
 from mcprig.core.protocol import ACKNOWLEDGED, META_CAPABILITIES, META_SERVER, META_SUBSCRIPTION
 from mcprig.core.secrets import Redactor

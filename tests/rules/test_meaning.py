@@ -6,16 +6,9 @@ import pytest
 from msgspec.structs import fields
 
 from mcprig.agents.clis import ADAPTERS
-from mcprig.core.evidence import (
-    Connected,
-    Intent,
-    NoResponseReason,
-    NotOpened,
-    OpenFailure,
-    SessionRenewed,
-    Stderr,
-)
+from mcprig.core.evidence import Connected, NoResponseReason, NotOpened, OpenFailure, SessionRenewed, Stderr
 from mcprig.core.hosts import HOSTS, HostLimits
+from mcprig.core.intents import Intent
 from mcprig.core.target import TransportKind
 from tests.rules.records import asked, found, frame, levels, listed, opened
 from tests.servers.catalog import tool

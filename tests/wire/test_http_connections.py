@@ -10,7 +10,8 @@ import tracemalloc
 
 import pytest
 
-from mcprig.core.evidence import Intent, NoResponseReason
+from mcprig.core.evidence import NoResponseReason
+from mcprig.core.intents import Intent
 from mcprig.wire.headers import SESSION
 from mcprig.wire.http import dialing
 from mcprig.wire.http.failures import OWN_SHORTAGE

@@ -10,7 +10,8 @@ from base64 import b64encode
 import pytest
 import trustme
 
-from mcprig.core.evidence import Intent, NoResponseReason
+from mcprig.core.evidence import NoResponseReason
+from mcprig.core.intents import Intent
 from mcprig.wire.transport import HttpOptions
 from tests.wire.raw_server import ask, peer_of, raw_server, whole
 

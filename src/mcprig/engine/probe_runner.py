@@ -8,8 +8,9 @@ from functools import partial
 from msgspec import Struct, structs
 
 from mcprig.core.events import TrialFinished, TrialStarted
-from mcprig.core.evidence import MALFORMED, Exchange, Listing, NoResponseReason, is_crash
+from mcprig.core.evidence import Exchange, Listing, NoResponseReason, is_crash
 from mcprig.core.finding import Finding, Level
+from mcprig.core.intents import MALFORMED
 from mcprig.core.plan import FuzzCase, PlannedCase, ProbeCase, SessionPlan
 from mcprig.core.protocol import ErrorCode
 from mcprig.core.record import EvidenceRecord

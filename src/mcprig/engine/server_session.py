@@ -8,8 +8,9 @@ from msgspec import structs
 
 from mcprig.core.catalog import Catalog, Identity, ListKind, is_read_only, no_such_tool
 from mcprig.core.events import EvidenceRecorded
-from mcprig.core.evidence import Exchange, Frame, Intent, NoResponseReason, OpenFailure, is_crash
+from mcprig.core.evidence import Exchange, Frame, NoResponseReason, OpenFailure, is_crash
 from mcprig.core.finding import Blame, Finding, Level
+from mcprig.core.intents import Intent
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.plan import SessionPlan
 from mcprig.core.policy import ALL_TOOLS

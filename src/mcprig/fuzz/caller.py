@@ -6,8 +6,9 @@ from contextlib import suppress
 
 from msgspec import UNSET, Struct
 
-from mcprig.core.evidence import Exchange, Intent, NoResponseReason, ValidFuzzCall
+from mcprig.core.evidence import Exchange, NoResponseReason, ValidFuzzCall
 from mcprig.core.finding import Blame, Finding
+from mcprig.core.intents import Intent
 from mcprig.core.jsonvalue import value_at
 from mcprig.core.record import EvidenceRecord
 from mcprig.fuzz.calls import FuzzCall

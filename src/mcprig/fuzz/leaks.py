@@ -10,8 +10,8 @@ from time import monotonic
 from msgspec import structs
 
 from mcprig.core.catalog import ListKind
-from mcprig.core.evidence import Intent
 from mcprig.core.finding import Blame, Finding
+from mcprig.core.intents import Intent
 from mcprig.core.limits import MEGABYTE
 from mcprig.core.protocol import Era
 from mcprig.core.record import EvidenceRecord

@@ -8,7 +8,8 @@ from msgspec import Struct
 
 from mcprig.core.auth_evidence import AccessTraffic
 from mcprig.core.catalog import ListKind, is_read_only, is_task_only
-from mcprig.core.evidence import Exchange, Intent
+from mcprig.core.evidence import Exchange
+from mcprig.core.intents import Intent
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.protocol import Era
 from mcprig.core.target import Endpoint

@@ -4,7 +4,8 @@ from collections.abc import Awaitable, Callable, Iterator
 from functools import partial
 
 from mcprig.core.auth_evidence import MadeUpTokenTried
-from mcprig.core.evidence import Intent, Opened
+from mcprig.core.evidence import Opened
+from mcprig.core.intents import Intent
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.plan import ProbeCase
 from mcprig.core.protocol import REVISIONS, Era, era_of

@@ -6,7 +6,8 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
 from msgspec import Struct
 
-from mcprig.core.evidence import Exchange, Frame, FrameFlaw, Intent, NoResponseReason
+from mcprig.core.evidence import Exchange, Frame, FrameFlaw, NoResponseReason
+from mcprig.core.intents import Intent
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.protocol import META_LOG_LEVEL
 from mcprig.probes.context import NotApplicable, ProbeContext, ServerUnresponsive

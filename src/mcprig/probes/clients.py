@@ -3,7 +3,8 @@
 from contextlib import suppress
 
 from mcprig.core.client_evidence import CrossedFrame, Crossing, Interference, ReplyLost, SecondClientRefused
-from mcprig.core.evidence import Exchange, Intent, NoResponseReason
+from mcprig.core.evidence import Exchange, NoResponseReason
+from mcprig.core.intents import Intent
 from mcprig.core.protocol import LEGACY
 from mcprig.probes.callers import (
     KnownMixUps,

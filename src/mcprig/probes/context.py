@@ -6,8 +6,9 @@ from contextlib import asynccontextmanager
 
 from mcprig.apps.browser import SharedBrowser
 from mcprig.core.catalog import ListKind, is_read_only, is_task_only
-from mcprig.core.evidence import MALFORMED, Exchange, NoResponseReason
+from mcprig.core.evidence import Exchange, NoResponseReason
 from mcprig.core.finding import Finding
+from mcprig.core.intents import MALFORMED
 from mcprig.core.jsonvalue import JsonObject, as_object
 from mcprig.core.plan import Plan
 from mcprig.core.record import EvidenceRecord

@@ -14,7 +14,8 @@ from mcprig.core.client_evidence import (
     foreign_mark,
     has_mark,
 )
-from mcprig.core.evidence import Frame, Intent, NoResponseReason
+from mcprig.core.evidence import Frame, NoResponseReason
+from mcprig.core.intents import Intent
 from mcprig.core.jsonvalue import compact
 from mcprig.core.protocol import CHANGE_FILTERS
 from mcprig.core.record import EvidenceRecord

@@ -8,7 +8,8 @@ from functools import partial
 
 from mcprig.core.catalog import ListKind, is_read_only
 from mcprig.core.client_script import mode_of, with_modes
-from mcprig.core.evidence import Exchange, Intent, NoResponseReason
+from mcprig.core.evidence import Exchange, NoResponseReason
+from mcprig.core.intents import Intent
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text, compact
 from mcprig.core.protocol import SUBJECT_PARAM, VERBS
 from mcprig.core.tasks import TaskMode

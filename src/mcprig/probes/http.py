@@ -1,7 +1,7 @@
 """Probes of the Streamable HTTP transport itself."""
 
 from mcprig.core.catalog import ListKind
-from mcprig.core.evidence import Intent
+from mcprig.core.intents import Intent
 from mcprig.core.protocol import LEGACY, MODERN, since
 from mcprig.core.target import Endpoint
 from mcprig.probes.context import NotApplicable, ProbeContext

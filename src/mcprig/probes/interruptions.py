@@ -8,7 +8,8 @@ from mcprig.core.client_evidence import (
     Interference,
     ReplyLost,
 )
-from mcprig.core.evidence import Intent, NoResponseReason
+from mcprig.core.evidence import NoResponseReason
+from mcprig.core.intents import Intent
 from mcprig.core.protocol import LEGACY
 from mcprig.core.text import seconds
 from mcprig.probes.callers import (

@@ -1,6 +1,6 @@
 """Probes that send what no real host does. Whatever they bring about is at most a warning."""
 
-from mcprig.core.evidence import Intent
+from mcprig.core.intents import Intent
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.limits import MEGABYTE
 from mcprig.core.protocol import META_CAPABILITIES, META_VERSION, MODERN

@@ -7,7 +7,8 @@ from itertools import islice
 from urllib.parse import quote
 
 from mcprig.core.catalog import ListKind, is_read_only, required_arguments
-from mcprig.core.evidence import Intent, NoResponseReason, SampleRequest
+from mcprig.core.evidence import NoResponseReason, SampleRequest
+from mcprig.core.intents import Intent
 from mcprig.core.jsonvalue import JsonObject, compact, objects_in
 from mcprig.core.protocol import LEGACY, META_LOG_LEVEL, SUBJECT_PARAM, since
 from mcprig.core.target import TransportKind

@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from mcprig.core.catalog import ListKind, is_read_only
-from mcprig.core.evidence import Intent
+from mcprig.core.intents import Intent
 from mcprig.core.jsonvalue import JsonObject, as_object
 from mcprig.core.protocol import Era
 from mcprig.core.target import TransportKind

@@ -8,7 +8,8 @@ from mcprig.core.client_evidence import (
     StreamResumed,
     has_mark,
 )
-from mcprig.core.evidence import Frame, Intent
+from mcprig.core.evidence import Frame
+from mcprig.core.intents import Intent
 from mcprig.core.protocol import CHANGE_FILTERS, LEGACY
 from mcprig.probes.callers import (
     MarkedCall,

@@ -6,7 +6,8 @@ from contextlib import asynccontextmanager
 
 from mcprig.core.auth_evidence import SessionServed
 from mcprig.core.catalog import ListKind
-from mcprig.core.evidence import Exchange, Intent, Opened
+from mcprig.core.evidence import Exchange, Opened
+from mcprig.core.intents import Intent
 from mcprig.core.protocol import Era
 from mcprig.core.target import Endpoint, TransportKind
 from mcprig.probes.access import AccessClients, GuardedRequest, McpRequest

@@ -8,7 +8,8 @@ from itertools import count, islice
 from msgspec import Struct
 
 from mcprig.core.catalog import USED_BY, ListKind, is_read_only, is_task_only
-from mcprig.core.evidence import Exchange, Intent, SpellingsCompared
+from mcprig.core.evidence import Exchange, SpellingsCompared
+from mcprig.core.intents import Intent
 from mcprig.core.jsonvalue import JsonObject, as_object, leaves_of, replaced
 from mcprig.core.limits import MEGABYTE
 from mcprig.core.protocol import ErrorCode

@@ -6,7 +6,8 @@ from functools import partial
 from itertools import takewhile
 
 from mcprig.core.catalog import ListKind, is_read_only
-from mcprig.core.evidence import Exchange, Intent, TaskShown
+from mcprig.core.evidence import Exchange, TaskShown
+from mcprig.core.intents import Intent
 from mcprig.core.jsonvalue import objects_in
 from mcprig.core.plan import ProbeCase
 from mcprig.core.target import Endpoint

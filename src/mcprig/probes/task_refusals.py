@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from functools import partial
 
 from mcprig.core.catalog import ListKind, is_read_only, task_support
-from mcprig.core.evidence import Frame, Intent, NoResponseReason
+from mcprig.core.evidence import Frame, NoResponseReason
+from mcprig.core.intents import Intent
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.protocol import ACKNOWLEDGED, Era
 from mcprig.core.tasks import EXTENSION_METHODS, created_task

@@ -6,7 +6,8 @@ from functools import partial
 from itertools import islice
 
 from mcprig.core.catalog import ListKind
-from mcprig.core.evidence import Exchange, Intent, NoResponseReason
+from mcprig.core.evidence import Exchange, NoResponseReason
+from mcprig.core.intents import Intent
 from mcprig.core.jsonvalue import JsonObject, compact
 from mcprig.core.tasks import META_RELATED_TASK, TERMINAL, TaskMode, created_task
 from mcprig.probes.context import SHORT_GRACE, NotApplicable, ProbeContext

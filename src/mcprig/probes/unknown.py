@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from mcprig.core.catalog import ListKind, is_read_only, required_arguments
-from mcprig.core.evidence import Intent
+from mcprig.core.intents import Intent
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.protocol import META_CLIENT, META_VERSION, MODERN, UNKNOWN_REVISION
 from mcprig.probes.context import SHORT_GRACE, NotApplicable, ProbeContext

@@ -4,7 +4,8 @@ import asyncio
 from collections.abc import Iterable
 from typing import Self
 
-from mcprig.core.evidence import Exchange, Intent, NoResponseReason
+from mcprig.core.evidence import Exchange, NoResponseReason
+from mcprig.core.intents import Intent
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.target import TransportKind
 from mcprig.probes.context import SHORT_GRACE, ProbeContext

@@ -2,8 +2,9 @@
 
 from urllib.parse import urlsplit
 
-from mcprig.core.evidence import Exchange, Intent, NotOpened, OpenFailure
+from mcprig.core.evidence import Exchange, NotOpened, OpenFailure
 from mcprig.core.finding import Blame
+from mcprig.core.intents import Intent
 from mcprig.core.jsonvalue import as_object
 from mcprig.core.protocol import ErrorCode
 from mcprig.core.target import TransportKind

@@ -3,7 +3,8 @@
 import re
 
 from mcprig.core.auth_evidence import MadeUpTokenTried, SessionServed
-from mcprig.core.evidence import Exchange, Intent, NoResponseReason
+from mcprig.core.evidence import Exchange, NoResponseReason
+from mcprig.core.intents import Intent
 from mcprig.core.protocol import LEGACY
 from mcprig.core.text import one_line
 from mcprig.rules.context import RuleContext

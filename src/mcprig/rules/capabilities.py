@@ -3,7 +3,8 @@
 import re
 
 from mcprig.core.catalog import KIND_USED_BY, LISTED_BY, ListKind, is_read_only, is_task_only
-from mcprig.core.evidence import Exchange, Frame, Intent, Listing
+from mcprig.core.evidence import Exchange, Frame, Listing
+from mcprig.core.intents import Intent
 from mcprig.core.jsonvalue import JsonObject, as_list, as_object, as_text, compact
 from mcprig.core.protocol import CLIENT_CAPABILITY, SUBJECT_PARAM, TASKS_REVISION, ErrorCode, since
 from mcprig.core.text import count, one_line

@@ -6,7 +6,8 @@ from contextlib import suppress
 from typing import Any
 
 from mcprig.core.catalog import ListKind, required_arguments
-from mcprig.core.evidence import Exchange, Intent, stderr_in
+from mcprig.core.evidence import Exchange, stderr_in
+from mcprig.core.intents import Intent
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text, objects_in
 from mcprig.core.protocol import ErrorCode
 from mcprig.core.text import one_line, quote, without_colour

@@ -3,7 +3,8 @@
 from codecs import BOM_UTF8
 
 from mcprig.core.catalog import LISTED_BY
-from mcprig.core.evidence import Exchange, Frame, FrameFlaw, Intent, NoResponseReason, StrayReason
+from mcprig.core.evidence import Exchange, Frame, FrameFlaw, NoResponseReason, StrayReason
+from mcprig.core.intents import Intent
 from mcprig.core.jsonvalue import JsonObject, as_list, as_object, as_text, is_integer, objects_in
 from mcprig.core.text import quote
 from mcprig.rules import topics

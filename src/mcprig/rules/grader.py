@@ -5,11 +5,9 @@ from functools import cache
 from typing import Any
 
 from mcprig.core.evidence import (
-    MALFORMED,
     Connected,
     Exchange,
     Frame,
-    Intent,
     Listing,
     NoResponseReason,
     NotOpened,
@@ -19,6 +17,7 @@ from mcprig.core.evidence import (
     StrayReason,
 )
 from mcprig.core.finding import Blame, Finding, Level
+from mcprig.core.intents import MALFORMED, Intent
 from mcprig.core.jsonvalue import as_object
 from mcprig.core.record import NO_CALL, SEVERAL_CALLS, EvidenceRecord
 from mcprig.core.registry import Rule

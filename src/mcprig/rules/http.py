@@ -3,7 +3,8 @@
 import re
 from functools import partial
 
-from mcprig.core.evidence import Exchange, Intent, NoResponseReason, Opened
+from mcprig.core.evidence import Exchange, NoResponseReason, Opened
+from mcprig.core.intents import Intent
 from mcprig.core.protocol import EVENT_STREAM, LEGACY, MODERN, ErrorCode, since
 from mcprig.core.text import quote
 from mcprig.rules import topics

@@ -5,13 +5,13 @@ from msgspec import structs
 from mcprig.core.client_evidence import StreamResumed
 from mcprig.core.evidence import (
     Exchange,
-    Intent,
     LimitExceeded,
     NoResponseReason,
     ProcessEnded,
     SessionRenewed,
     is_crash,
 )
+from mcprig.core.intents import Intent
 from mcprig.core.protocol import LEGACY, ErrorCode
 from mcprig.rules import topics
 from mcprig.rules.access import GATEWAY_STATUSES

@@ -2,7 +2,8 @@
 
 import re
 
-from mcprig.core.evidence import Exchange, Frame, Intent, NoResponseReason, NotOpened, Opened, OpenFailure
+from mcprig.core.evidence import Exchange, Frame, NoResponseReason, NotOpened, Opened, OpenFailure
+from mcprig.core.intents import Intent
 from mcprig.core.protocol import LEGACY, UNKNOWN_REVISION, ErrorCode
 from mcprig.core.text import quote
 from mcprig.rules import topics

@@ -3,10 +3,8 @@
 from msgspec import structs
 
 from mcprig.core.evidence import (
-    MALFORMED,
     Exchange,
     Frame,
-    Intent,
     LimitExceeded,
     NoResponseReason,
     NotOpened,
@@ -16,6 +14,7 @@ from mcprig.core.evidence import (
     StopMethod,
     is_crash,
 )
+from mcprig.core.intents import MALFORMED, Intent
 from mcprig.core.limits import MEGABYTE, STDERR_BYTES
 from mcprig.core.target import TransportKind
 from mcprig.core.text import seconds, some_of

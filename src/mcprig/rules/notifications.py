@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from mcprig.core.evidence import Exchange, Frame, Intent, NoResponseReason
+from mcprig.core.evidence import Exchange, Frame, NoResponseReason
+from mcprig.core.intents import Intent
 from mcprig.core.jsonvalue import JsonObject, as_list, as_object, as_text, is_number
 from mcprig.core.protocol import ACKNOWLEDGED, CHANGE_FILTERS, META_LOG_LEVEL, META_SUBSCRIPTION, MODERN
 from mcprig.core.text import quote

@@ -1,7 +1,8 @@
 """Does the server go on serving while a call runs?"""
 
 from mcprig.core.client_evidence import CallsTimed, HeldUpUnderLoad
-from mcprig.core.evidence import Exchange, Intent, NoResponseReason
+from mcprig.core.evidence import Exchange, NoResponseReason
+from mcprig.core.intents import Intent
 from mcprig.core.text import seconds
 from mcprig.rules import topics
 from mcprig.rules.context import RuleContext

@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from mcprig.core.evidence import Exchange, Frame, Intent, NoResponseReason
+from mcprig.core.evidence import Exchange, Frame, NoResponseReason
 from mcprig.core.finding import Level
+from mcprig.core.intents import Intent
 from mcprig.core.jsonvalue import as_object
 from mcprig.core.protocol import ErrorCode, since
 from mcprig.core.text import one_line

@@ -2,7 +2,8 @@
 
 import re
 
-from mcprig.core.evidence import Exchange, Intent
+from mcprig.core.evidence import Exchange
+from mcprig.core.intents import Intent
 from mcprig.core.jsonvalue import as_object, as_text, objects_in
 from mcprig.core.protocol import MODERN
 from mcprig.core.text import one_line

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 import msgspec
 
-from mcprig.core.evidence import Exchange, Intent
+from mcprig.core.evidence import Exchange
+from mcprig.core.intents import Intent
 from mcprig.core.jsonvalue import as_object, as_text, compact, is_number, json_path, leaves_of, objects_in
 from mcprig.core.text import one_line, quote
 from mcprig.rules import topics

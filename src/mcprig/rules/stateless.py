@@ -3,7 +3,8 @@
 from functools import partial
 
 from mcprig.core.catalog import ListKind
-from mcprig.core.evidence import Exchange, Frame, Intent, Listing, Opened
+from mcprig.core.evidence import Exchange, Frame, Listing, Opened
+from mcprig.core.intents import Intent
 from mcprig.core.jsonvalue import as_list, as_object, fits, is_integer
 from mcprig.core.protocol import (
     META_CAPABILITIES,

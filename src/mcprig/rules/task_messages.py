@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from mcprig.core.catalog import ListKind, task_support
-from mcprig.core.evidence import Exchange, Frame, Intent
+from mcprig.core.evidence import Exchange, Frame
 from mcprig.core.finding import Level
+from mcprig.core.intents import Intent
 from mcprig.core.jsonvalue import JsonObject, as_object, is_integer, objects_in
 from mcprig.core.protocol import ACKNOWLEDGED, CLIENT_CAPABILITY, TASKS_REVISION, ErrorCode
 from mcprig.core.tasks import EXTENSION, META_RELATED_TASK, created_task, declares_extension

@@ -4,7 +4,8 @@ from functools import partial
 
 from msgspec import Struct
 
-from mcprig.core.evidence import Exchange, Frame, Intent, NoResponseReason
+from mcprig.core.evidence import Exchange, Frame, NoResponseReason
+from mcprig.core.intents import Intent
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text, is_number, objects_in
 from mcprig.core.protocol import TASKS_REVISION, ErrorCode, since
 from mcprig.core.tasks import STATUSES, TERMINAL, created_task

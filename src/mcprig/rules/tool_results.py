@@ -6,7 +6,8 @@ from typing import Any
 import msgspec
 
 from mcprig.core.catalog import ListKind
-from mcprig.core.evidence import Exchange, Intent
+from mcprig.core.evidence import Exchange
+from mcprig.core.intents import Intent
 from mcprig.core.jsonvalue import JsonObject, as_list, as_text
 from mcprig.core.protocol import ErrorCode, since
 from mcprig.core.text import one_line

@@ -4,7 +4,8 @@ from functools import cache
 from typing import Generic, TypeVar
 
 from mcprig.core.catalog import ListKind
-from mcprig.core.evidence import Exchange, Frame, Intent, Listing, NotOpened, Opened
+from mcprig.core.evidence import Exchange, Frame, Listing, NotOpened, Opened
+from mcprig.core.intents import Intent
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.record import EvidenceRecord
 from mcprig.core.upstream_evidence import OutboundRecord

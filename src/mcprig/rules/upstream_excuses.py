@@ -1,9 +1,10 @@
 """Keeps what mcprig did to a server's API from being held against the server."""
 
 from mcprig.core.catalog import LISTED_BY, ListKind
-from mcprig.core.evidence import Exchange, Intent, Listing, NoResponseReason, NotOpened, is_crash
+from mcprig.core.evidence import Exchange, Listing, NoResponseReason, NotOpened, is_crash
 from mcprig.core.finding import Level
 from mcprig.core.http_messages import Fault
+from mcprig.core.intents import Intent
 from mcprig.core.protocol import SUBJECT_PARAM
 from mcprig.core.record import EvidenceRecord
 from mcprig.core.upstream_evidence import OutboundRecord, UpstreamRequest, lacks_an_answer

@@ -5,7 +5,8 @@ from typing import Self
 
 from mcprig.core import protocol
 from mcprig.core.catalog import Identity, ListKind, is_task_only
-from mcprig.core.evidence import Exchange, Intent, LimitExceeded, ListEnd, Listing
+from mcprig.core.evidence import Exchange, LimitExceeded, ListEnd, Listing
+from mcprig.core.intents import Intent
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text, objects_in
 from mcprig.core.limits import Limits
 from mcprig.core.tasks import TaskMode, declares_extension, has_extension

@@ -10,17 +10,16 @@ from time import monotonic
 from typing import Any
 
 from mcprig.core.evidence import (
-    MALFORMED,
     Connected,
     Exchange,
     FilesChanged,
     Frame,
     FrameFlaw,
-    Intent,
     LimitExceeded,
     NoResponseReason,
     StrayReason,
 )
+from mcprig.core.intents import MALFORMED, Intent
 from mcprig.core.jsonvalue import JsonObject, as_object
 from mcprig.core.limits import Limits
 from mcprig.core.protocol import LEGACY

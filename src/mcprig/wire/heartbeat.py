@@ -3,7 +3,8 @@
 import asyncio
 
 from mcprig.core.catalog import ListKind
-from mcprig.core.evidence import Exchange, Intent, NoResponseReason
+from mcprig.core.evidence import Exchange, NoResponseReason
+from mcprig.core.intents import Intent
 from mcprig.wire.peer import Peer
 from mcprig.wire.transport import PendingExchange
 

@@ -8,7 +8,8 @@ from msgspec import Struct
 
 from mcprig.core import protocol
 from mcprig.core.catalog import Catalog, Identity
-from mcprig.core.evidence import Exchange, Intent, NoResponseReason, NotOpened, Opened, OpenFailure
+from mcprig.core.evidence import Exchange, NoResponseReason, NotOpened, Opened, OpenFailure
+from mcprig.core.intents import Intent
 from mcprig.core.jsonvalue import JsonObject, as_list, as_object, as_text
 from mcprig.core.limits import Limits
 from mcprig.core.protocol import LEGACY, MODERN, Era, ErrorCode, era_of

@@ -7,7 +7,8 @@ from msgspec import structs
 
 from mcprig.core import protocol
 from mcprig.core.catalog import Catalog
-from mcprig.core.evidence import Exchange, Frame, Intent
+from mcprig.core.evidence import Exchange, Frame
+from mcprig.core.intents import Intent
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text
 from mcprig.core.protocol import ErrorCode
 from mcprig.core.target import TransportKind

@@ -3,15 +3,8 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 
-from mcprig.core.evidence import (
-    Exchange,
-    Frame,
-    FrameFlaw,
-    HttpReply,
-    Intent,
-    NoResponseReason,
-    SessionRenewed,
-)
+from mcprig.core.evidence import Exchange, Frame, FrameFlaw, HttpReply, NoResponseReason, SessionRenewed
+from mcprig.core.intents import Intent
 from mcprig.core.jsonvalue import as_object, as_text
 from mcprig.core.protocol import EVENT_STREAM, Era, era_of
 from mcprig.core.target import Endpoint, TransportKind

@@ -5,7 +5,8 @@ from math import inf
 from time import monotonic
 
 from mcprig.core.catalog import Identity
-from mcprig.core.evidence import Exchange, Intent, NoResponseReason
+from mcprig.core.evidence import Exchange, NoResponseReason
+from mcprig.core.intents import Intent
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text, is_number
 from mcprig.core.tasks import STATUSES, TERMINAL, TaskMode, created_task, with_extension
 from mcprig.wire.errors import InputUnavailable, NoAnswer

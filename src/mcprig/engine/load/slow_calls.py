@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from time import monotonic
 
 from mcprig.core.client_evidence import HeldUpUnderLoad
-from mcprig.core.evidence import Exchange, Intent
+from mcprig.core.evidence import Exchange
+from mcprig.core.intents import Intent
 from mcprig.engine.load.figures import LoadFigures
 from mcprig.engine.server_session import ServerSession
 from mcprig.rules.overlap import SLOW_CALL

@@ -11,7 +11,6 @@ from mcprig.core.catalog import LISTED_BY, ListKind
 from mcprig.core.evidence import (
     Exchange,
     Frame,
-    Intent,
     ListEnd,
     Listing,
     NoResponseReason,
@@ -19,6 +18,7 @@ from mcprig.core.evidence import (
     Opened,
     OpenFailure,
 )
+from mcprig.core.intents import Intent
 from mcprig.core.jsonvalue import JsonObject, as_list, as_object, as_text, objects_in
 from mcprig.core.protocol import Era, ErrorCode
 from mcprig.core.target import Endpoint
