@@ -22,8 +22,8 @@ SPEC = """
 - {name: no task, call: outline, expect: {task: completed}}
 - {name: given up, call: give_up}
 - {name: slow, call: endless, timeout: 0.5}
-- {name: none left, call: statuses, expect: {text: {not_contains: working}}}
 """
+NONE_LEFT = "- {name: none left, call: statuses, expect: {text: {not_contains: working}}}\n"
 
 
 @pytest.mark.parametrize("over", ["stdio", "http"])
@@ -32,8 +32,11 @@ def test_a_spec_follows_asks_for_and_cancels_tasks(over, era):
     with named(over, era, KINDS) as server:
         named_as = {"url": server[0]} if over == "http" else {"command": command(era, KINDS)}
         head = f"server: {json.dumps(named_as)}\nclient: {{elicitation: {{content: {{title: Tea}}}}}}\n"
-        Path("mcprig.yaml").write_text(f"{head}tests:{SPEC}")
+        Path("mcprig.yaml").write_text(f"{head}tests:{SPEC}{NONE_LEFT * (over == 'stdio')}")
         run = mcprig("run", "--json")
+        if over == "http":  # a later call may overtake the cancellation, which the run's end waits for
+            left = mcprig("call", "statuses", *server).out
+            assert ("cancelled" in left, "working" in left) == (True, False), left
 
     unpassed = {name: verdict for name, verdict in run.by_name().items() if verdict != "passed"}
     assert unpassed == {"wrong status": "failed", "no task": "failed", "given up": "failed", "slow": "error"}
