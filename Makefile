@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 JS_READY := js/node_modules/.ready
 
-.PHONY: demo demo-eval test test-full lint lint-js format docs bench system-packages bytecode
+.PHONY: demo demo-eval test test-full test-windows lint lint-js format docs bench system-packages bytecode
 
 demo: $(READY)
 	$(BIN)/mcprig inspect -- $(BIN)/python examples/notes_server.py
@@ -18,6 +18,10 @@ test: lint system-packages bytecode
 
 test-full: lint system-packages bytecode
 	$(BIN)/pytest -n auto
+	$(MAKE) test-windows
+
+test-windows: bytecode
+	scripts/wine.sh --online python -m pytest -n auto -m "not slow" -rs @tests/core_tests.txt
 
 lint: lint-js $(READY)
 	$(BIN)/ruff check

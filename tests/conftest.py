@@ -1,5 +1,4 @@
 import os
-import signal
 import subprocess
 from contextlib import ExitStack, contextmanager
 
@@ -10,6 +9,7 @@ from mcprig import ScriptedModel
 from mcprig.models.providers import KEY_VARIABLES, PROVIDERS
 from mcprig.sandbox.browser import find_browser
 from tests.support import MCPRIG, ROOT, free_port, unavailable
+from tests.systems import INTERRUPTIBLE, IS_WINDOWS, interrupt
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=200)
 settings.load_profile("seeded")
@@ -36,7 +36,8 @@ def folder(tmp_path, tmp_path_factory, monkeypatch):
         *filter(None, (each.url_variable for each in PROVIDERS.values())),
     ):
         monkeypatch.delenv(name, raising=False)  # nobody's real model
-    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("config")))  # nobody's real logins
+    config = tmp_path_factory.mktemp("config")  # nobody's real logins
+    monkeypatch.setenv("APPDATA" if IS_WINDOWS else "XDG_CONFIG_HOME", str(config))
     monkeypatch.setenv("MCPRIG_CACHE", str(ROOT / ".cache/mcprig"))
     monkeypatch.setenv("TDD_MCP_BASE_DIR", str(tmp_path / "workspaces"))
     return tmp_path
@@ -65,12 +66,16 @@ def ui():
             dict.fromkeys(local, f"http://127.0.0.1:{free_port()}") | os.environ
         )  # it looks for local models
         with subprocess.Popen(
-            [*MCPRIG, "ui", "--no-open", *map(str, words)], text=True, env=env, **pipes
+            [*MCPRIG, "ui", "--no-open", *map(str, words)],
+            encoding="utf-8",
+            env=env,
+            **pipes,
+            **INTERRUPTIBLE,
         ) as process:
             try:
                 yield process.stdout.readline().strip()
             finally:
-                process.send_signal(signal.SIGINT)
+                interrupt(process)
                 complaints = process.communicate()[1]
                 assert complaints == "", complaints[-1500:]
                 assert process.returncode == 130, complaints[-1500:]

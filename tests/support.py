@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import sysconfig
 import tempfile
 import time
 from contextlib import contextmanager, suppress
@@ -25,6 +26,7 @@ ROOT = Path(__file__).parents[1]
 # Other people's files, which are not part of the project: the official schemas and a corpus of servers.
 REFERENCE_DATA = Path(os.environ.get("MCPRIG_REFERENCE_DATA") or ROOT.parent / "shared")
 MCPRIG = [sys.executable, "-m", "mcprig"]
+PROGRAMS = Path(sysconfig.get_path("scripts", "venv")).name  # of a virtual environment
 ON_PATH = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
 
 
@@ -147,6 +149,8 @@ def unavailable(reason):
 
 
 def need(program):
+    if program == "bwrap" and sys.platform != "linux":
+        pytest.skip("only Linux has bubblewrap")
     return shutil.which(program) or unavailable(f"{program} is not installed")
 
 

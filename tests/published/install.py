@@ -1,12 +1,13 @@
 """Installs pinned packages once, under .cache/ in the checkout."""
 
-import fcntl
 import hashlib
 import shutil
 import subprocess
 import sys
 
-from tests.support import ROOT, need, unavailable
+from filelock import FileLock
+
+from tests.support import PROGRAMS, ROOT, need, unavailable
 
 CACHE = ROOT / ".cache"
 
@@ -30,11 +31,11 @@ def pypi(*packages):
             "install",
             "--compile-bytecode",
             "--python",
-            home / "bin/python",
+            home,
         ]
         return [[sys.executable, "-m", "venv", "--without-pip", home], [*install, *packages]]
 
-    return _once(packages, steps) / "bin"
+    return _once(packages, steps) / PROGRAMS
 
 
 def conda(program, package):
@@ -71,8 +72,7 @@ def offline():
 def _once(packages, steps):
     home = CACHE / hashlib.sha256(repr((packages, sys.version)).encode()).hexdigest()[:12]
     CACHE.mkdir(exist_ok=True)
-    with home.with_suffix(".lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with FileLock(home.with_suffix(".lock")):
         if not (home / ".installed").exists():
             shutil.rmtree(home, ignore_errors=True)
             home.mkdir()

@@ -5,7 +5,6 @@ import gc
 import os
 import sys
 from collections.abc import Sequence
-from pathlib import Path
 from typing import NoReturn
 
 import click
@@ -38,6 +37,7 @@ from mcprig.core.errors import Unavailable, UsageError
 from mcprig.core.results import ExitCode
 from mcprig.core.version import VERSION
 from mcprig.report.github_log import guard_log
+from mcprig.system.streams import prepare_output
 from mcprig.wire.objects.output import divert_output
 
 __all__ = ["main"]
@@ -93,11 +93,7 @@ def mcprig() -> None:
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     words = list(sys.argv[1:] if arguments is None else arguments)
-    for name in ("stdout", "stderr"):
-        stream = getattr(sys, name) or Path(os.devnull).open("w")  # noqa: SIM115  # the shell closed it
-        setattr(sys, name, stream)
-        if reconfigure := getattr(stream, "reconfigure", None):
-            reconfigure(errors="backslashreplace")
+    prepare_output()
     guard_log()
     divert_output()
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)

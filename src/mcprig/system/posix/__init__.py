@@ -1,0 +1,1 @@
+"""Code for Linux and macOS."""

@@ -1,0 +1,47 @@
+"""What the tests do differently on each system, and the marks of those that cannot run on one."""
+
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+
+IS_WINDOWS = sys.platform == "win32"
+IS_WINE = IS_WINDOWS and "MCPRIG_UNDER_WINE" in os.environ
+# Options for Popen. Ctrl-C goes to every process of a console, so the program gets one of its own.
+INTERRUPTIBLE = {"creationflags": subprocess.CREATE_NO_WINDOW} if IS_WINDOWS else {}
+_PRESS_CTRL_C = """
+import ctypes, sys
+kernel = ctypes.WinDLL("kernel32")
+kernel.FreeConsole()
+kernel.AttachConsole(int(sys.argv[1])) and kernel.SetConsoleCtrlHandler(None, True) or sys.exit(1)
+kernel.GenerateConsoleCtrlEvent(int(sys.argv[2]), 0)
+"""
+
+
+def linux_only(what):
+    return pytest.mark.skipif(sys.platform != "linux", reason=f"only Linux has {what}")
+
+
+def posix_only(what):
+    return pytest.mark.skipif(IS_WINDOWS, reason=f"Windows lacks {what}")
+
+
+def windows_only(what):
+    return pytest.mark.skipif(not IS_WINDOWS, reason=f"only Windows has {what}")
+
+
+def not_under_wine(fault):
+    """Where Wine is at fault, and not mcprig. The test still runs on Windows itself."""
+    return pytest.mark.skipif(IS_WINE, reason=f"under Wine, {fault}")
+
+
+def interrupt(process):
+    """Presses Ctrl-C for a program that was started with INTERRUPTIBLE."""
+    if IS_WINDOWS:
+        subprocess.run(
+            [sys.executable, "-S", "-c", _PRESS_CTRL_C, str(process.pid), str(signal.CTRL_C_EVENT)]
+        )
+    else:
+        process.send_signal(signal.SIGINT)
