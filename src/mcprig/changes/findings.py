@@ -1,6 +1,5 @@
 """Turns breaking changes into findings, which can be accepted one by one like any other."""
 
-import shlex
 from collections import Counter
 from collections.abc import Iterable
 
@@ -8,6 +7,7 @@ from mcprig.core.changes import Change, TokenChange
 from mcprig.core.finding import Finding
 from mcprig.core.settings import RunSettings
 from mcprig.rules.changes import BREAKING_CHANGE, MAX_TOKENS
+from mcprig.system import shell
 
 
 def judge_changes(
@@ -19,7 +19,7 @@ def judge_changes(
     for change, finding in zip(breaks, _told_apart(list(map(_finding_of, breaks))), strict=True):
         change.ignore = f"{finding.rule}:{finding.ignore_subjects[-1]}"
         change.accepted = finding.suppressed = settings.accepts(finding)
-        finding.fix = f"Undo it. If it is meant, accept it alone with --ignore {shlex.quote(change.ignore)}"
+        finding.fix = f"Undo it. If it is meant, accept it alone with --ignore {shell.quote(change.ignore)}"
         findings.append(finding)
     if tokens and tokens.is_over:
         message = f"the tools cost about {tokens.new:,} tokens, over the limit of {tokens.limit:,}"

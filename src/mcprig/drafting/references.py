@@ -6,7 +6,6 @@ Specs, printed commands and the history use this to leave secrets out. Text here
 
 import os
 import re
-import shlex
 from collections.abc import Mapping, Sequence
 from itertools import count
 
@@ -25,6 +24,7 @@ from mcprig.core.spellings import reads_as_words
 from mcprig.core.target import ServerFlags
 from mcprig.core.templates import ENV, escaped, fill, references
 from mcprig.specs.files import is_path
+from mcprig.system import shell
 
 TEMPLATED_FIELDS = ("env", "input", "header", "command", "url", "proxy", "token_url")  # of a `ServerFlags`
 _SCHEME = re.compile(r"(?i)(?:bearer|basic|token) +(?=\S)")
@@ -189,8 +189,7 @@ def as_shell_word(template: str) -> str:
     """Returns the template as one shell word, with a shell variable for each reference."""
     pieces = re.split(r"(?<!\$)\$\{env:(\w+)\}", template)
     literal, variables = [fill(piece, lambda name: f"${{{name}}}") for piece in pieces[::2]], pieces[1::2]
-    quoted = [shlex.quote(text) if text or not variables else "" for text in literal]
-    return "".join(f'{text}"${name}"' for text, name in zip(quoted, variables, strict=False)) + quoted[-1]
+    return shell.quote_with_variables(literal, variables)
 
 
 def _as_variable(name: str) -> str:

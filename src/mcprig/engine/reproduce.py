@@ -1,6 +1,5 @@
 """The command that shows a finding again."""
 
-import shlex
 from collections.abc import Sequence
 
 from msgspec import structs
@@ -16,6 +15,7 @@ from mcprig.probes import ProbeTrial
 from mcprig.probes.auth import AUTHORIZATION
 from mcprig.probes.elicitation import ELICITATION
 from mcprig.probes.task_access import TASK_ACCESS
+from mcprig.system import shell
 
 # What these find often comes of more than the last request.
 _STATEFUL_RULES = ("server-stays-up", "request-answered", "progress-valid")
@@ -84,7 +84,7 @@ def command_for_probe(
         tries_another_user = case.probe in (AUTHORIZATION, TASK_ACCESS)
         if tries_another_user and isinstance(server.target, Endpoint) and server.target.other_user:
             words += ["--other-bearer-env", server.target.other_user.variable]
-    return f"mcprig {shlex.join([*words, *upstream, *plan.settings.limits.flags()])} {server.words}"
+    return f"mcprig {shell.join([*words, *upstream, *plan.settings.limits.flags()])} {server.words}"
 
 
 def command_for_test(plan: Plan, session: SessionPlan, case: str) -> str:
@@ -102,7 +102,7 @@ def command_for_test(plan: Plan, session: SessionPlan, case: str) -> str:
             words.append("--no-sandbox")
         if plan.record_mode is RecordMode.REPLAY:
             words.append("--replay")
-    return f"mcprig {shlex.join(words)} {plan.rerun_words}".rstrip()
+    return f"mcprig {shell.join(words)} {plan.rerun_words}".rstrip()
 
 
 def _answer_flags(session: SessionPlan) -> list[str]:

@@ -1,7 +1,6 @@
 """`--spec`: a spec's server, services, upstream, client and tools, for any command that takes a server."""
 
 import os
-import shlex
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 
@@ -20,6 +19,7 @@ from mcprig.specs.discover import parse_spec
 from mcprig.specs.files import user_path
 from mcprig.specs.source import SpecSource
 from mcprig.specs.spec import Spec, SpecServer
+from mcprig.system import shell
 
 
 class NamedSpec:
@@ -41,7 +41,7 @@ class NamedSpec:
 
     def server_flags(self, given: ServerFlags) -> ServerFlags:
         """A server on the command line replaces the spec's. Other flags are laid over the spec's."""
-        words = shlex.join(["--spec", self._file, *(("--server", self._server) if self._server else ())])
+        words = shell.join(["--spec", self._file, *(("--server", self._server) if self._server else ())])
         if given.names_a_server:
             return structs.replace(given, sandbox=given.sandbox or self.spec.is_sandboxed, spec=words)
         flags, _ = flags_of(self.spec, self._named(), given.sandbox, self._known)

@@ -1,10 +1,10 @@
 """Changes as Markdown lists, which can be pasted into a changelog."""
 
-import shlex
 from textwrap import indent
 
 from mcprig.core.changes import Change, ChangeList
 from mcprig.report.markdown_text import code_block, code_span, escape_markdown
+from mcprig.system import shell
 
 
 def changelog(compared: ChangeList, limit: int | None = None) -> list[str]:
@@ -46,5 +46,5 @@ def how_to_accept(compared: ChangeList, limit: int | None = None) -> list[str]:
     open_breaks = [each.ignore for each in compared.changes if each.ignore and not each.accepted][:limit]
     if not open_breaks:
         return []
-    flags = "\n".join(f"--ignore {shlex.quote(entry)}" for entry in open_breaks)
+    flags = "\n".join(f"--ignore {shell.quote(entry)}" for entry in open_breaks)
     return ["<details><summary>To accept a break that is meant</summary>", code_block(flags), "</details>"]

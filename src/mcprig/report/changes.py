@@ -1,13 +1,12 @@
 """`mcprig diff`, for a terminal."""
 
-import shlex
-
 from mcprig.core.changes import ChangeList
 from mcprig.core.documents import DiffResult
 from mcprig.core.results import Verdict
 from mcprig.report.console import Console, Span
 from mcprig.report.findings import show_diff, show_findings
 from mcprig.report.wording import change_counts, change_kind, token_line
+from mcprig.system import shell
 
 _MARKS: dict[str, Span] = {
     "breaking": ("breaking  ", "red"),
@@ -26,7 +25,7 @@ def show_diff_result(console: Console, difference: DiffResult) -> None:
         console.line(_MARKS[change_kind(change)], (subject, "bold"), f"  {change.message}")
         show_diff(console, change.diff, 12)
         if change.ignore and not change.accepted:
-            console.line(" " * 12, (f"if it is meant: --ignore {shlex.quote(change.ignore)}", "dim"))
+            console.line(" " * 12, (f"if it is meant: --ignore {shell.quote(change.ignore)}", "dim"))
     if difference.changes:
         console.line()
     counts = change_counts(ChangeList(difference.changes))

@@ -1,12 +1,11 @@
 """Prompts to hand a coding assistant. What a server or a model wrote is quoted, so that it reads as data."""
 
-import shlex
-
 from mcprig.core.finding import Blame, Finding
 from mcprig.core.results import TrialResult
 from mcprig.core.text import quote
 from mcprig.core.transcript import ServerConcern, Transcript
 from mcprig.report.wording import details, location_of
+from mcprig.system import shell
 
 _MAX_SHOWN_CALLS = 3
 _MAX_LENGTH = 2000
@@ -78,7 +77,7 @@ def _about(subject: str | None) -> str:
 
 def _check_line(result: TrialResult) -> str:
     models = ["--models", result.model] if result.model else []
-    return f"Then check it with: {shlex.join(['mcprig', 'run', result.case, *models])}" if result.file else ""
+    return f"Then check it with: {shell.join(['mcprig', 'run', result.case, *models])}" if result.file else ""
 
 
 def _conversation(transcript: Transcript | None, tool: str | None) -> list[str]:

@@ -1,6 +1,5 @@
 """What a reader must know beside a run's verdict. Every form of a report, and the run's page, says it."""
 
-import shlex
 from collections import Counter
 
 from mcprig.core.checklist import RequirementStatus
@@ -9,6 +8,7 @@ from mcprig.core.text import count, some_of
 from mcprig.core.transcript import DID_NOT_RUN, UI_NOT_TESTED
 from mcprig.report.checklist import status_counts
 from mcprig.report.load import bottleneck_notes
+from mcprig.system import shell
 
 
 def caveats(report: Report) -> list[str]:
@@ -28,7 +28,7 @@ def how_to_read_a_trial(report: Report) -> list[str]:
     failed = next((each for each in report.results if each.agent and each.verdict is Verdict.FAILED), None)
     if failed is None:
         return []
-    return [f"To read a trial: mcprig show {report.run} {shlex.quote(failed.id.partition('::')[2])}"]
+    return [f"To read a trial: mcprig show {report.run} {shell.quote(failed.id.partition('::')[2])}"]
 
 
 def _probe_notes(report: Report) -> list[str]:

@@ -1,7 +1,6 @@
 """The templates that the HTML report and the web pages share. Whatever they print is escaped."""
 
 import re
-import shlex
 from collections.abc import Callable
 from datetime import datetime
 from importlib.resources import files
@@ -24,6 +23,7 @@ from mcprig.report import (
     wording,
 )
 from mcprig.report.prose import as_html
+from mcprig.system import shell
 
 
 def style_sheet() -> str:
@@ -72,7 +72,7 @@ def environment(*packages: str, censor: Callable[[str], str] = str) -> Environme
         "markdown": lambda text: as_html(printable(censor(text))),
         "ms": lambda duration: seconds(duration / 1000),
         "number": lambda value: figures.UNKNOWN if value is None else f"{value:,}",
-        "shell_word": shlex.quote,
+        "shell_word": shell.quote,
         "when": lambda moment: datetime.fromtimestamp(moment).strftime("%b %d, %H:%M"),
     }
     return templates

@@ -1,6 +1,5 @@
 """The tool arguments that name the server under test: a command, a URL, or a file in a workspace."""
 
-import shlex
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -25,6 +24,7 @@ from mcprig.planning.spec_flag import NamedSpec
 from mcprig.sandbox.permit import require_permitted
 from mcprig.serve.tool import Milliseconds, ToolCallContext, ToolInput, about
 from mcprig.specs.upstream_keys import given_upstream
+from mcprig.system import shell
 from mcprig.workspaces.serving import workspace_server_command
 
 Arguments = list[str] | str
@@ -166,6 +166,6 @@ async def open_server(context: ToolCallContext, params: ServerInput) -> AsyncIte
     async with workspace_server_command(
         workspace, params.entry, params.split_args(), env, context.workspaces.runs, context.set_progress
     ) as command:
-        hint = f"# with the server {shlex.quote(params.entry)} of the workspace {workspace.id}"
+        hint = shell.comment(f"with the server {shell.quote(params.entry)} of the workspace {workspace.id}")
         secrets = secrets_given(env.items(), params.split_args())
         yield Server(target=command, label=params.entry, words=hint, secrets=secrets)

@@ -1,7 +1,6 @@
 """Judges a stored run again, with no agent and no server. The old run stays as it is."""
 
 import asyncio
-import shlex
 import time
 from functools import cache
 from pathlib import Path
@@ -28,6 +27,7 @@ from mcprig.models.chat import ChatModel
 from mcprig.planning.models import ModelSelection
 from mcprig.specs.discover import read_spec
 from mcprig.store.records import StoredTrial
+from mcprig.system import shell
 
 
 class Regrader:
@@ -107,7 +107,7 @@ class Regrader:
         def tie_to_trial(findings: list[Finding]) -> list[Finding]:
             for finding in (findings := finalize(findings, Redactor({}), RunSettings())):
                 finding.trials, finding.file = [result.id], result.file
-                finding.reproduce = shlex.join(
+                finding.reproduce = shell.join(
                     ["mcprig", "regrade", self._run.header.id, *self._options.flags()]
                 )
                 finding.suppressed = finding.fingerprint in accepted

@@ -1,7 +1,6 @@
 """Runs the `check` and `catalog` cases of one spec file, between its setup and its teardown."""
 
 import asyncio
-import shlex
 from functools import partial
 from pathlib import Path
 from time import monotonic
@@ -33,6 +32,7 @@ from mcprig.engine.verdicts import Decision, worst
 from mcprig.planning.spec_flag import NamedSpec
 from mcprig.rules.steps import SERVER_USABLE
 from mcprig.specs.spec import Spec
+from mcprig.system import shell
 
 _BAILS = (Verdict.FAILED, Verdict.ERROR)
 
@@ -150,7 +150,7 @@ class GateRunner:
         spec, run = self._spec, self._run
         own = case.server if len(spec.servers) > 1 else None
         named = NamedSpec(spec.suite.file, own, flags.upstream.mode, run.variables, spec)
-        words = shlex.join(["--spec", spec.suite.file, *(("--server", own) if own else ())])
+        words = shell.join(["--spec", spec.suite.file, *(("--server", own) if own else ())])
         server = structs.replace(
             server, words=f"{words} {run.plan.rerun_words}".rstrip(), era=None, revision=None
         )

@@ -1,7 +1,6 @@
 """Names an installed package's program as a host would start it."""
 
 import os
-import shlex
 import sys
 from pathlib import Path
 
@@ -15,6 +14,7 @@ from mcprig.core.target import Readiness, Server, ServerFlags, command_of, with_
 from mcprig.core.text import some_of
 from mcprig.planning.servers import name_server
 from mcprig.sandbox.bubblewrap import bubblewrap
+from mcprig.system import shell
 
 _TOP = Path.cwd().anchor if sys.platform == "win32" else "/"
 
@@ -84,6 +84,6 @@ def command_to_repeat(request: ReadyRequest) -> str:
     given = (
         request.server.words
         if request.server
-        else _with_only(request.launch).words.removesuffix("-- program")
+        else _with_only(request.launch).words.removesuffix(shell.join(["--", "program"]))
     )
-    return f"mcprig ready {shlex.join([*words, path])} {given}".rstrip()
+    return f"mcprig ready {shell.join([*words, path])} {given}".rstrip()

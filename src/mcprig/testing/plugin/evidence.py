@@ -1,7 +1,6 @@
 """A test's frames and stderr: shown with its failure, and kept in the history."""
 
 import os
-import shlex
 import time
 from collections import deque
 from collections.abc import Iterable
@@ -29,6 +28,7 @@ from mcprig.report.console import Console
 from mcprig.report.trace import show_trace_entry
 from mcprig.rules.steps import EXPECT_ASSERT
 from mcprig.store.history_writer import HistoryWriter
+from mcprig.system import shell
 from mcprig.testing.errors import ErrorWithFindings, verdict_of
 from mcprig.testing.portal import portal, wait_for
 from mcprig.testing.scope import TRIAL_ATTRIBUTE, RunningTest
@@ -225,5 +225,5 @@ def _is_about_an_answer(error: BaseException | None) -> bool:
 
 def _assertion(name: str, message: str, is_assert: bool) -> Finding:
     blame, fix = (None, None) if is_assert else (Blame.TEST, "Correct the test.")
-    reproduce = f"pytest {shlex.quote(name)}"
+    reproduce = f"pytest {shell.quote(name)}"
     return EXPECT_ASSERT.finding(message, cause=name, blame=blame, fix=fix, reproduce=reproduce)

@@ -2,7 +2,6 @@
 
 import glob
 import re
-import shlex
 
 import msgspec
 from starlette.concurrency import run_in_threadpool
@@ -19,6 +18,7 @@ from mcprig.core.settings import RunSettings
 from mcprig.engine.reproduce import command_for_test
 from mcprig.planning.run_options import RunOptions
 from mcprig.planning.selection import TestSelection
+from mcprig.system import shell
 from mcprig.web.routing import PageRequest
 from mcprig.web.runs.form import settings_in
 from mcprig.web.server.lookups import seen_playground
@@ -77,8 +77,8 @@ def command_of(prepared: PreparedRun) -> str:
         flag, value = f"--{shared.name.replace('_', '-')}", getattr(plan.settings, shared.name)
         words += [f"{flag}={item}" for item in value] if shared.metavar else [flag] * bool(value)
     start = ["mcprig", "load"]
-    rest = command_for_test(plan, plan.sessions[0], "").removeprefix(shlex.join(start))
-    return shlex.join([*start, *words]) + rest
+    rest = command_for_test(plan, plan.sessions[0], "").removeprefix(shell.join(start))
+    return shell.join([*start, *words]) + rest
 
 
 def _chosen_tool(request: PageRequest, playground: Playground, settings: RunSettings) -> tuple[str, ...]:
