@@ -78,7 +78,7 @@ def test_with_no_browser_there_is_no_verdict_and_advice():
     run = mcprig("check", "--apps", *stdio("legacy", "app_with_no_browser"), env={"MCPRIG_BROWSER": "none"})
 
     assert run.code == 3
-    assert "apt install chromium" in " ".join(run.out.split())
+    assert "playwright install chromium" in " ".join(run.out.split())
 
 
 def test_a_server_with_no_app_gets_no_pass_for_its_apps():

@@ -9,10 +9,11 @@ from mcprig.core.documents import DoctorCheck, DoctorReport
 from mcprig.core.errors import EXTRAS, UsageError, has_extra
 from mcprig.core.evals import APP_HOST_AGENTS, BUILTIN
 from mcprig.models.providers import KEY_VARIABLES, access_for, detected_model, entry_named
-from mcprig.sandbox.browser import HOW_TO_GET_A_BROWSER, find_browser, why_browser_fails
+from mcprig.sandbox.browser import find_browser, how_to_get_a_browser, why_browser_fails
 from mcprig.sandbox.bubblewrap import bubblewrap
 from mcprig.sandbox.extras import installs_extras
 from mcprig.sandbox.installs import find_node
+from mcprig.system.advice import how_to_install, way_to_linux
 from mcprig.workspaces.toolchains import JEST, PYTEST, folder_of
 
 
@@ -24,10 +25,11 @@ def usable_agents() -> dict[str, str | None]:
     """Maps each automated agent to None if it is usable here, or else to how to get what it lacks."""
     sandbox, has_apps = _sandbox(), (has_extra("apps") or installs_extras()) and find_browser()
     clis = filter(None, map(cli_named, ADAPTERS))
+    unconfined = None if sandbox.usable else sandbox.fix or sandbox.detail
     return {
         BUILTIN: None,
         **dict.fromkeys(APP_HOST_AGENTS, None if has_apps else "needs a browser and the extra apps"),
-        **{cli.adapter.name: sandbox.fix if cli.folder.is_dir() else cli.setup for cli in clis},
+        **{cli.adapter.name: unconfined if cli.folder.is_dir() else cli.setup for cli in clis},
     }
 
 
@@ -41,6 +43,9 @@ def _sandbox() -> DoctorCheck:
     try:
         return _check("sandbox", bubblewrap(), "")
     except UsageError as error:
+        if instead := way_to_linux():  # there is nothing to mend
+            detail = f"only Linux has it, for --sandbox, all of --deep and confined agents. {instead}"
+            return DoctorCheck(name="sandbox", usable=False, detail=detail, fix=None)
         problem, _, fix = error.message.partition(". ")
         return DoctorCheck(name="sandbox", usable=False, detail=problem, fix=fix)
 
@@ -52,20 +57,21 @@ def _browser() -> DoctorCheck:
     else:
         problem = browser and why_browser_fails(browser)
     if problem:
-        return DoctorCheck(name="browser", usable=False, detail=problem, fix=HOW_TO_GET_A_BROWSER)
-    return _check("browser", browser, HOW_TO_GET_A_BROWSER)
+        return DoctorCheck(name="browser", usable=False, detail=problem, fix=how_to_get_a_browser())
+    return _check("browser", browser, how_to_get_a_browser())
 
 
 def _programs() -> Iterator[DoctorCheck]:
     node = find_node()
     version = node and f"{'.'.join(map(str, node.version))} at {node.program}"
-    yield _check("node", version, "mcprig setup jest, or install Node.js")
+    yield _check("node", version, f"{how_to_install('Node.js')}, or run `mcprig setup jest`.")
     yield _browser()
     for name in (JEST, PYTEST):
         yield _check(name, folder_of(name).is_dir() and folder_of(name), f"mcprig setup {name}")
     for cli in filter(None, map(cli_named, ADAPTERS)):
         is_installed = cli.folder.is_dir() and find_node(cli.adapter.oldest_node)
-        yield _check(cli.adapter.name, is_installed and cli.version, cli.setup)
+        only = ". Here it runs only with --no-sandbox" if way_to_linux() else ""
+        yield _check(cli.adapter.name, is_installed and cli.version + only, cli.setup + only)
 
 
 def _extras() -> Iterator[DoctorCheck]:

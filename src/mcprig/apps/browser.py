@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from mcprig.core.errors import UsageError
 from mcprig.core.text import one_line
-from mcprig.sandbox.browser import HOW_TO_GET_A_BROWSER, find_browser
+from mcprig.sandbox.browser import find_browser, how_to_get_a_browser
 from mcprig.sandbox.extras import require_extra
 
 if TYPE_CHECKING:
@@ -76,7 +76,7 @@ class SharedBrowser:
         except UsageError as error:
             return error.message
         if (program := find_browser()) is None:
-            return f"there is no browser. {HOW_TO_GET_A_BROWSER}"
+            return f"there is no browser. {how_to_get_a_browser()}"
         from playwright.async_api import Error, async_playwright
 
         self._playwright = self._playwright or asyncio.ensure_future(async_playwright().start())
@@ -91,7 +91,7 @@ class SharedBrowser:
                 problem = one_line(error.message, 300)
             else:
                 return None
-        return f"the browser {program} does not start: {problem}. {HOW_TO_GET_A_BROWSER}"
+        return f"the browser {program} does not start: {problem}. {how_to_get_a_browser()}"
 
     async def close(self) -> None:
         if self._playwright:

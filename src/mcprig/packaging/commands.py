@@ -11,6 +11,7 @@ from mcprig.core.packages import PackagingFailure
 from mcprig.core.target import Command
 from mcprig.core.text import one_line, seconds, without_colour
 from mcprig.sandbox.helper import HelperProcess
+from mcprig.system.advice import how_to_install
 
 _UPLOADS = "publish|unpublish|deprecate|dist-tag"
 # A project's scripts find these programs behind a wrapper, which skips a command that has such a word.
@@ -90,7 +91,9 @@ class BuildSteps:
         if name in ("pnpm", "yarn") and (corepack := shutil.which("corepack")):
             self._wrap(name, corepack, name)
             return
-        raise PackagingFailure(f"{name} is not on PATH, and {purpose}", environment_fix=f"Install {name}.")
+        raise PackagingFailure(
+            f"{name} is not on PATH, and {purpose}", environment_fix=f"{how_to_install(name)}."
+        )
 
     async def run(
         self, argv: Sequence[str | Path], folder: Path, env: Mapping[str, str] = {}, with_stderr: bool = False

@@ -121,7 +121,12 @@ def _is_served(target: Command | ServerObject, flags: ServerFlags) -> bool:
 
 def _check(target: Target, sandbox: bool, must_exist: bool) -> None:
     if sandbox:
-        require_sandbox(target)
+        try:
+            require_sandbox(target)
+        except UsageError as error:
+            if command_of(target) is None:
+                raise
+            raise UsageError(f"{error.message}. Or leave the sandbox out, to run it unconfined.") from None
     if isinstance(target, Endpoint):
         _check_endpoint(target)
     if (command := command_of(target)) and must_exist:

@@ -7,11 +7,8 @@ import sys
 from pathlib import Path
 
 from mcprig.core.text import one_line
+from mcprig.system.advice import how_to_install
 
-HOW_TO_GET_A_BROWSER = (
-    "Install Chromium, as with `sudo apt install chromium` or `playwright install chromium`. "
-    "MCPRIG_BROWSER can name one."
-)
 _PROGRAM_NAMES = (
     "chromium",
     "chromium-browser",
@@ -27,6 +24,10 @@ _USUAL_PATHS = (
     r"C:\Program Files (x86)\Microsoft\Edge\Application\msedge.exe",
 )
 _PLAYWRIGHT_CACHES = {"darwin": "Library/Caches", "win32": "AppData/Local"}
+
+
+def how_to_get_a_browser() -> str:
+    return f"{how_to_install('Chromium')}, or run `playwright install chromium`. MCPRIG_BROWSER can name one."
 
 
 def find_browser() -> str | None:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from mcprig.core.errors import UsageError
 from mcprig.core.text import one_line
+from mcprig.system.advice import how_to_install, way_to_linux
 
 _ISOLATION = ("--unshare-all", "--cap-drop", "ALL", "--die-with-parent")
 _HOST_DISK = ("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc")
@@ -26,10 +27,10 @@ _NETWORK_SUPERVISOR = (*_SUPERVISOR[:-1], "-c", _START_NETWORK, str(Path(__file_
 @cache
 def bubblewrap() -> str:
     """Returns the path of bwrap after a trial run, since a system can have it and still block it."""
-    if sys.platform != "linux":
-        raise UsageError("the sandbox needs bubblewrap, which runs only on Linux. Use a container")
+    if instead := way_to_linux():
+        raise UsageError(f"the sandbox needs bubblewrap, which runs only on Linux. {instead}")
     if (program := shutil.which("bwrap")) is None:
-        raise UsageError("the sandbox needs bubblewrap. Install it, as with: sudo apt install bubblewrap")
+        raise UsageError(f"the sandbox needs bubblewrap. {how_to_install('bubblewrap')}")
     if problem := _launch_error([program]):
         raise UsageError(
             f"the sandbox needs bubblewrap, which is blocked here ({problem.rstrip('.')}). On Ubuntu "

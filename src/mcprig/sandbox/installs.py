@@ -17,6 +17,7 @@ from mcprig.core.target import Command
 from mcprig.sandbox.folders import cache_folder
 from mcprig.sandbox.helper import HelperProcess
 from mcprig.sandbox.permit import permitting
+from mcprig.system.advice import how_to_install
 
 _INSTALL_TIMEOUT = 900
 _MIN_NODE_VERSION = (18, 0)
@@ -71,7 +72,7 @@ async def ensure_node(report: ProgressCallback, minimum: tuple[int, int] = _MIN_
         await installed(f"node-{_PINNED_NODE}", install_into)
     if (found := find_node(minimum)) is None:
         raise UsageError(
-            f"it needs Node.js {minimum[0]}.{minimum[1]} or later. Install that, and put it on PATH."
+            f"it needs Node.js {minimum[0]}.{minimum[1]} or later on PATH. {how_to_install('Node.js')}."
         )
     return found
 
@@ -112,7 +113,7 @@ async def run_installer(argv: tuple[str, ...], folder: Path) -> None:
 
 async def run_npm(node: NodeRuntime, arguments: tuple[str, ...], folder: Path) -> None:
     if not node.npm:
-        raise UsageError("Node.js is here, but npm is not on PATH. Install npm.")
+        raise UsageError(f"Node.js is here, but npm is not on PATH. {how_to_install('npm')}.")
     await run_installer((*node.npm, *arguments, "--no-audit", "--no-fund", "--loglevel=error"), folder)
 
 
