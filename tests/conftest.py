@@ -38,6 +38,7 @@ def folder(tmp_path, tmp_path_factory, monkeypatch):
         monkeypatch.delenv(name, raising=False)  # nobody's real model
     config = tmp_path_factory.mktemp("config")  # nobody's real logins
     monkeypatch.setenv("APPDATA" if IS_WINDOWS else "XDG_CONFIG_HOME", str(config))
+    monkeypatch.setenv("MCPRIG_SHELL", "sh")  # so that a printed command is the same on every system
     monkeypatch.setenv("MCPRIG_CACHE", str(ROOT / ".cache/mcprig"))
     monkeypatch.setenv("TDD_MCP_BASE_DIR", str(tmp_path / "workspaces"))
     return tmp_path

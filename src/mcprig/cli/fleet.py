@@ -3,7 +3,6 @@
 import re
 import sys
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import click
@@ -130,8 +129,9 @@ def merge(reports: tuple[str, ...], **flags: Any) -> int:
     """
     from mcprig.actions.merge import merge as action
     from mcprig.cli.reporting import publish_report, require_writable_reports
+    from mcprig.specs.files import matching_paths
 
     if not reports:
         raise UsageError("name the --json reports to join")
     require_writable_reports(flags)
-    return publish_report(*action(list(map(Path, reports))), flags)
+    return publish_report(*action([path for each in reports for path in matching_paths(each)]), flags)

@@ -2,11 +2,11 @@
 
 import asyncio
 import os
-import shlex
 import sys
 import threading
 from contextlib import suppress
 
+from mcprig.core.command_text import split_command
 from mcprig.core.limits import MEGABYTE
 from mcprig.core.transcript import Screenshot
 from mcprig.report.console import Console
@@ -52,7 +52,7 @@ class TerminalOperator:
     async def _screenshot(self) -> Screenshot | None:
         while given := (await self._read("A screenshot's path, or Enter for none:") or "").strip():
             with suppress(ValueError):  # a terminal quotes a file that is dropped on it
-                given = given if user_path(given).exists() else " ".join(shlex.split(given))
+                given = given if user_path(given).exists() else " ".join(split_command(given))
             with suppress(OSError, ValueError), user_path(given).open("rb") as file:
                 data = file.read(_MAX_SCREENSHOT_MB * MEGABYTE + 1)
                 kind = next((kind for start, kind in _MIME_TYPES.items() if data.startswith(start)), None)
@@ -77,7 +77,10 @@ class TerminalOperator:
 
 
 def _read_stdin(loop: asyncio.AbstractEventLoop, lines: asyncio.Queue[str | None]) -> None:
-    with suppress(OSError, RuntimeError), os.fdopen(os.dup(0), errors="replace") as stdin:
+    with (
+        suppress(OSError, RuntimeError),
+        os.fdopen(os.dup(0), encoding="utf-8-sig", errors="replace") as stdin,
+    ):
         for line in stdin:
             loop.call_soon_threadsafe(lines.put_nowait, line.rstrip("\n"))
         loop.call_soon_threadsafe(lines.put_nowait, None)

@@ -17,7 +17,8 @@ from mcprig.report.console import Console
 from mcprig.report.github_log import is_in_actions, send_command
 from mcprig.report.reporters import REPORTERS, is_earlier_report
 from mcprig.report.terminal import show_report
-from mcprig.store.user_files import is_read_only, overwrite_file
+from mcprig.store.user_files import overwrite_file
+from mcprig.system.files import is_read_only, why_unusable
 
 D = TypeVar("D", bound=Document)
 _NOT_REPORTS = {".yaml", ".yml", ".json", ".toml", *CODE_SUFFIXES}
@@ -32,8 +33,15 @@ def require_writable_reports(flags: Flags) -> None:
             raise UsageError(
                 "a report would overwrite it. The report's flag takes a file name of its own.", str(path)
             )
-        nearest = next(place for place in (path, *path.parents) if place.exists())
-        if path.is_dir() or (nearest != path and not nearest.is_dir()) or is_read_only(nearest):
+        nearest = next((place for place in (path, *path.parents) if place.exists()), None)  # or no such drive
+        if nearest != path and (problem := why_unusable(path)):
+            raise UsageError(f"a report cannot be written there: {problem}", str(path))
+        if (
+            not nearest
+            or path.is_dir()
+            or (nearest != path and not nearest.is_dir())
+            or is_read_only(nearest)
+        ):
             raise UsageError("a report cannot be written there", str(path))
 
 

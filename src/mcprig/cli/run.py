@@ -1,6 +1,5 @@
 """`mcprig run`."""
 
-import os
 import sys
 from collections.abc import Callable
 from functools import partial
@@ -35,6 +34,7 @@ from mcprig.core.target import Target, is_url
 from mcprig.core.templates import ENV, fill
 from mcprig.report.reporters import REPORTERS, flag_of
 from mcprig.sandbox.extras import require_extra
+from mcprig.system.variables import over_environment
 
 if TYPE_CHECKING:
     from mcprig.actions.run import PreparedRun
@@ -175,7 +175,7 @@ def _options_from(flags: dict[str, Any]) -> "RunOptions":
 
 def with_values(stored: list[str], variables: dict[str, str]) -> list[str]:
     """A stored command line, with values in place of its references."""
-    known = {**os.environ, **variables}
+    known = over_environment(variables)
 
     def value_of(reference: str) -> str:
         if not reference.startswith(ENV):

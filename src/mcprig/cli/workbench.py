@@ -1,6 +1,5 @@
 """`mcprig workbench`: MCP Workbench's own flags, JSON and exit codes."""
 
-import shlex
 import sys
 from functools import partial
 from pathlib import Path
@@ -10,6 +9,7 @@ import click
 
 from mcprig.cli.flags import Flags, split_commas
 from mcprig.cli.options import OptionSpec, PositiveNumberType, choice, option, section
+from mcprig.core.command_text import split_command
 from mcprig.core.errors import UsageError
 from mcprig.core.limits import Limits
 from mcprig.core.policy import ToolMode, ToolPolicy
@@ -46,7 +46,7 @@ def _server_flags(flags: Flags) -> ServerFlags:
     if not flags["command"]:
         raise UsageError("name the server with --command or --url")
     try:
-        return ServerFlags(command=(flags["command"], *shlex.split(flags["args"] or "")), inherit_env=True)
+        return ServerFlags(command=(flags["command"], *split_command(flags["args"] or "")), inherit_env=True)
     except ValueError as error:
         raise UsageError("--args has an unclosed quote") from error
 

@@ -1,13 +1,12 @@
 """What a test does and what it expects. These types are also the spec file's syntax, and its JSON Schema."""
 
-import shlex
-import sys
 from typing import Annotated, Any, Literal
 
 from msgspec import UNSET, Meta, UnsetType, field
 
 from mcprig.core.apps import Profile
 from mcprig.core.catalog import ListKind
+from mcprig.core.command_text import split_command
 from mcprig.core.jsonvalue import JsonObject, as_object, as_words
 from mcprig.core.syntax import StrictStruct, Word
 from mcprig.core.target import Readiness
@@ -349,10 +348,10 @@ def injections_of(step: Step) -> dict[str, Injection]:
 
 
 def words_of(line: CommandLine) -> tuple[str, ...]:
-    """A command's words. Text is split as a shell would, and nothing in it is expanded."""
+    """A command's words. Nothing in them is expanded."""
     if isinstance(line, list):
         return tuple(map(as_words, line))
-    return tuple(shlex.split(line.replace("\\", "\\\\") if sys.platform == "win32" else line))
+    return tuple(split_command(line))
 
 
 def task_mode_of(step: Step) -> TaskMode:

@@ -13,6 +13,7 @@ from mcprig.core.target import Command, Endpoint, Server, ServerFlags
 from mcprig.core.templates import escaped, fill
 from mcprig.core.upstream import UpstreamMode
 from mcprig.drafting.references import VariableReferences, reference_to, unset_variables_warning
+from mcprig.system.paths import portable_command, relative_path
 
 
 class ServerEntryWriter:
@@ -36,7 +37,7 @@ class ServerEntryWriter:
 
     def _native(self, protocol: str | None) -> str | JsonObject:
         flags = self._templated_flags
-        argv = list(flags.command)
+        argv = list(portable_command(flags.command, flags.cwd or ""))
         entry = {
             "command": " ".join(argv)
             if all(shlex.quote(argument) == argument for argument in argv)
@@ -71,7 +72,7 @@ class ServerEntryWriter:
         if isinstance(target, Command):
             if target.is_confined:  # only mcprig could start the sandboxed command
                 target = Command(argv=self._flags.command)
-            argv = self._masked(references, list(target.argv))
+            argv = self._masked(references, list(portable_command(target.argv, target.cwd or "")))
             withheld = {
                 name: value for name, value in target.env.items() if references.is_withheld(name, value)
             }
@@ -80,7 +81,7 @@ class ServerEntryWriter:
                 "command": argv[0],
                 "args": argv[1:],
                 "env": {name: value for name, value in target.env.items() if name not in withheld},
-                "cwd": target.cwd,
+                "cwd": target.cwd and Path(target.cwd).as_posix(),
             }
             self._warn_of_unset([name for name, value in withheld.items() if os.environ.get(name) != value])
         elif not isinstance(target, Endpoint) or target.launch:
@@ -121,8 +122,8 @@ class ServerEntryWriter:
 
     def _path(self, path: str | None) -> str | None:
         if path is None or Path(path).is_absolute():
-            return escaped(path) if path else None
-        return str(escaped(Path(os.path.relpath(Path(path).absolute(), self._folder.absolute())).as_posix()))
+            return escaped(Path(path).as_posix()) if path else None
+        return str(escaped(relative_path(path, self._folder)))
 
     def _masked(self, references: VariableReferences, argv: list[str]) -> list[str]:
         masked: list[str] = fill(references.in_argv(escaped(argv)), lambda _: MASK)

@@ -1,5 +1,6 @@
 """Derives a test's expectations from a few calls, keeping only what was equal and will not change later."""
 
+import os
 import re
 import tempfile
 import time
@@ -7,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any, get_args
+from urllib.parse import quote
 
 from msgspec import UNSET
 
@@ -48,7 +50,7 @@ _MIN_CURSOR_LENGTH = 6  # a shorter one is an offset or a page's number
 class StableExpectations:
     def __init__(self, local: Sequence[str]) -> None:
         """`local` holds texts that are specific to this machine or this run, such as its folders."""
-        self._local = (MASK, *local)
+        self._local = (MASK, "\r\n", *local)  # on another system, its lines may end otherwise
 
     @classmethod
     def for_server(cls, server: Server) -> "StableExpectations":
@@ -58,7 +60,8 @@ class StableExpectations:
         )
         folders = (str(Path.cwd()), str(Path.home()), tempfile.gettempdir(), *given)
         readable = (value for value, name in server.secrets.items() if isinstance(name, ReadableValueName))
-        return cls([*(each for each in folders if len(each) > 1 and Path(each).is_absolute()), *readable])
+        own = (each for each in folders if len(each) > 1 and Path(each).is_absolute())
+        return cls([*(spelling for folder in own for spelling in _spellings_of(folder)), *readable])
 
     def for_result(self, observed: Observed) -> JsonObject:
         """Returns the expectation for a single result, which may be an error."""
@@ -186,6 +189,19 @@ class StableExpectations:
     def _is_stable(self, text: str) -> bool:
         has_time = _TIME_DEPENDENT.search(_DATE.sub(_mask_distant_date, text))
         return not has_time and not any(local in text for local in self._local)
+
+
+def _spellings_of(folder: str) -> set[str]:
+    """With links followed, with slashes, and as in JSON or a file: URL, whose drive may be in either case."""
+    paths = {folder, os.path.realpath(folder)}
+    tails = {os.path.splitdrive(path)[1] for path in paths}
+    tails |= {tail.replace(os.sep, "/") for tail in tails}
+    return {
+        each
+        for tail in tails
+        if len(tail) > 1
+        for each in (tail, tail.replace("\\", "\\\\"), quote(os.fsencode(tail)))
+    }
 
 
 def is_cursor(key: str, value: Any) -> bool:

@@ -1,7 +1,6 @@
 """What stands in for the APIs of one run's servers. Its files are read before anything starts."""
 
 import asyncio
-import os
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -18,6 +17,7 @@ from mcprig.core.upstream import SpecUpstream, UpstreamEntry, UpstreamMode
 from mcprig.sandbox.download import download
 from mcprig.specs.cassettes import cassette_path, read_cassette, readable_cassette, write_cassette
 from mcprig.specs.files import read_env_file, read_text
+from mcprig.system.variables import over_environment
 from mcprig.upstream.cassettes import READS, Cassette, CassettePlayer
 from mcprig.upstream.recording import CassetteRecorder
 from mcprig.upstream.stand_in import StandIn
@@ -122,7 +122,7 @@ class RunUpstreams:
         """Returns warnings. Nothing is written before the end, so an interrupted run changes nothing."""
         known = {value: name for server in self._servers.values() for value, name in server.secrets.items()}
         known = merged(known, *map(_secrets_in_dotenv, self._servers.values()))
-        environment, kept = {**os.environ, **self._variables}, []
+        environment, kept = over_environment(self._variables), []
         warnings = []
         for folder, (spec, recorder) in self._recorders.items():
             variables = {name: environment[name] for name in spec.variables if name in environment}

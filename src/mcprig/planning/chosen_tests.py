@@ -12,6 +12,7 @@ from mcprig.core.errors import UsageError, did_you_mean
 from mcprig.core.plan import TestCase, case_id
 from mcprig.planning.run_options import RunOptions
 from mcprig.specs.discover import parse_spec, spec_files
+from mcprig.specs.files import matching_paths
 from mcprig.specs.source import SpecSource
 from mcprig.specs.spec import Spec
 from mcprig.store.history import reading_history
@@ -57,7 +58,7 @@ def _read_specs(paths: Sequence[str], options: RunOptions) -> tuple[dict[str, Sp
     wanted = defaultdict(set)
     for given in paths:
         name, _, test = given.partition("::")
-        for path in spec_files(Path(name)):
+        for path in (path for place in matching_paths(name) for path in spec_files(place)):
             file = name if name in options.sources else _canonical_name(path)
             if file not in specs:
                 source = options.sources.get(file) or SpecSource(Path(file))

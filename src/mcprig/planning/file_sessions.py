@@ -1,7 +1,5 @@
 """Gives each spec file its session: the chosen tests, with their servers and variables resolved."""
 
-import os
-
 from msgspec import structs
 
 from mcprig.core.credentials import merged, private_headers
@@ -21,6 +19,7 @@ from mcprig.planning.spec_servers import (
 )
 from mcprig.planning.upstreams import made_up_variables, skipped_if_live
 from mcprig.specs.spec import Spec, SpecServer
+from mcprig.system.variables import over_environment
 
 
 def file_sessions(
@@ -44,7 +43,7 @@ def _session(
     for case in cases:
         if not case.skip and case.id in spec.test_variables:
             needed |= spec.test_variables[case.id]
-    upstream, known = spec.suite.upstream, {**os.environ, **options.variables}
+    upstream, known = spec.suite.upstream, over_environment(options.variables)
     mode = options.settings.upstream.mode_for(upstream)
     if made_up := made_up_variables(upstream, mode, known):
         assert upstream is not None

@@ -1,6 +1,5 @@
 """`--spec`: a spec's server, services, upstream, client and tools, for any command that takes a server."""
 
-import os
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 
@@ -20,6 +19,7 @@ from mcprig.specs.files import user_path
 from mcprig.specs.source import SpecSource
 from mcprig.specs.spec import Spec, SpecServer
 from mcprig.system import shell
+from mcprig.system.variables import over_environment
 
 
 class NamedSpec:
@@ -34,7 +34,7 @@ class NamedSpec:
         """`variables` are laid over the environment's."""
         self.spec = spec = parsed or parse_spec(SpecSource(user_path(file)), needs_tests=False)
         self._file, self._server = file, server
-        own, given = spec.suite.upstream, {**os.environ, **variables}
+        own, given = spec.suite.upstream, over_environment(variables)
         self._made_up = made_up_variables(own, mode or UpstreamMode.REPLAY, given)
         self._known = given | self._made_up
         require_variables(spec, spec.variables, self._known)

@@ -31,6 +31,7 @@ from mcprig.planning.upstreams import is_cut_off
 from mcprig.specs.baseline import ANY_SPEC
 from mcprig.specs.lines import Place
 from mcprig.specs.spec import Spec
+from mcprig.system.paths import relative_path
 
 if TYPE_CHECKING:
     from mcprig.planning.models import ModelSelection
@@ -152,7 +153,7 @@ class PlannedRun:
             for path in (Path(command.cwd or "", word) for word in command.argv):
                 if path.suffix in CODE_SUFFIXES:
                     with suppress(OSError, ValueError):
-                        digests[os.path.relpath(path)] = sha256(path.read_bytes()).hexdigest()[:16]
+                        digests[relative_path(path)] = sha256(path.read_bytes()).hexdigest()[:16]
         return digests
 
     def commands(self) -> Iterator[Command]:

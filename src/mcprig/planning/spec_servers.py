@@ -32,6 +32,8 @@ from mcprig.specs.files import user_path
 from mcprig.specs.lines import Place
 from mcprig.specs.spec import Spec, SpecServer
 from mcprig.specs.syntax import AuthEntry
+from mcprig.system.paths import local_command, portable_path
+from mcprig.system.variables import over_environment
 
 
 def require_variables(spec: Spec, needed: Mapping[str, Place], known: Mapping[str, str]) -> dict[str, str]:
@@ -112,7 +114,7 @@ def placeholder_for(spec: Spec, named: SpecServer) -> Server:
     command = Command(argv=("elsewhere",), sandbox=entry.sandbox)
     launch = Launch(command, None) if entry.command else None
     target = Endpoint(url="http://elsewhere", launch=launch) if entry.url else command
-    return Server(target=target, label=digest([str(spec.source.path.parent), entry]), words="")
+    return Server(target=target, label=digest([spec.source.path.parent.as_posix(), entry]), words="")
 
 
 def server_of(
@@ -132,7 +134,7 @@ def flags_of(
     spec: Spec, named: SpecServer, sandbox: bool, variables: Mapping[str, str]
 ) -> tuple[ServerFlags, dict[str, str]]:
     """The flags that would name the same server, and the secrets among the variables that it refers to."""
-    entry, known = named.entry, {**os.environ, **variables}
+    entry, known = named.entry, over_environment(variables)
     is_launched = bool(entry.url and (entry.command or entry.object))
     needed = {}
     for place, name in references(msgspec.to_builtins(entry)):
@@ -155,10 +157,11 @@ def flags_of(
     folder = Path() if spec.is_workbench else spec.source.path.parent
 
     def relative_to_spec(path: str | None) -> str | None:
-        return path and str(folder / user_path(path))
+        return path and str(folder / user_path(portable_path(path, folder)))
 
+    cwd = relative_to_spec(entry.cwd or ("." if entry.command or entry.object else None))
     flags = ServerFlags(
-        command=command,
+        command=local_command(command, cwd or folder),
         url=entry.url and entry.url.replace(PORT, "0"),
         object=entry.object,
         ready=(entry.ready or Readiness()) if is_launched else None,
@@ -172,7 +175,7 @@ def flags_of(
         input=tuple(f"{name}={as_words(value)}" for name, value in entry.inputs.items()),
         env=tuple(f"{name}={as_words(value)}" for name, value in entry.env.items()),
         env_file=tuple(filter(None, [relative_to_spec(entry.env_file)])),
-        cwd=relative_to_spec(entry.cwd or ("." if entry.command or entry.object else None)),
+        cwd=cwd,
         inherit_env=entry.inherit_env,
         header=(
             *(f"{name}: {as_words(value)}" for name, value in entry.headers.items()),

@@ -6,6 +6,7 @@ import textwrap
 from typing import Literal, TextIO
 
 from mcprig.core.text import printable
+from mcprig.system.streams import is_terminal
 
 Style = Literal["", "bold", "dim", "red", "green", "yellow", "cyan", "magenta"]
 _CODES: dict[Style, str] = {
@@ -29,7 +30,7 @@ def styled(span: Span) -> tuple[str, Style]:
 class Console:
     def __init__(self, stream: TextIO) -> None:
         self.stream = stream
-        self.is_terminal = stream.isatty() and os.environ.get("TERM") != "dumb"
+        self.is_terminal = is_terminal(stream) and os.environ.get("TERM") != "dumb"
         wants_colour = self.is_terminal or os.environ.get("FORCE_COLOR", "0") not in ("", "0")
         self._has_colour = wants_colour and not os.environ.get("NO_COLOR")
         columns = shutil.get_terminal_size().columns if self.is_terminal else _MAX_WIDTH

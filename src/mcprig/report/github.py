@@ -9,6 +9,7 @@ from mcprig.core.results import Report
 from mcprig.core.text import printable
 from mcprig.report.markdown import markdown_within
 from mcprig.report.wording import notable_findings
+from mcprig.system.paths import relative_path
 
 _MAX_ANNOTATIONS = 50  # GitHub shows no more for a job
 _MAX_SUMMARY_BYTES = MEGABYTE  # GitHub drops the whole summary of a step that writes more
@@ -33,7 +34,7 @@ def annotations(report: Report) -> Iterator[str]:
     for finding in notable_findings(report)[:_MAX_ANNOTATIONS]:
         location = ""
         if finding.file:
-            location = f"file={_escape_property(os.path.relpath(finding.file, root))},"
+            location = f"file={_escape_property(relative_path(finding.file, root))},"
             location += f"line={finding.line}," if finding.line else ""
         title = " ".join(filter(None, ["mcprig", finding.rule, finding.subject]))
         text = "\n".join(filter(None, [finding.message, finding.diff, f"Fix: {finding.fix}"]))

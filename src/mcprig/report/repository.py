@@ -1,12 +1,12 @@
 """Finds a file of the repository for each finding, since code scanning shows nothing without one."""
 
 import os
-import shlex
 import subprocess
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
+from mcprig.core.command_text import split_command
 from mcprig.core.results import Report
 from mcprig.drafting.project import repository_root
 
@@ -65,7 +65,7 @@ def _root() -> Path:
 
 def _sources_in(command: str) -> list[str]:
     try:
-        words = shlex.split(command)
+        words = split_command(command)
     except ValueError:  # it is the name of a server, and no command
         return []
     return [word for word in words if word.endswith(_SOURCE_SUFFIXES)]

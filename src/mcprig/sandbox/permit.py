@@ -1,12 +1,12 @@
 """The allow list of commands. It is checked where a process starts, so no caller can bypass it."""
 
 import re
-import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from fnmatch import fnmatchcase
 
+from mcprig.core.command_text import split_command
 from mcprig.core.errors import UsageError
 from mcprig.core.target import Command
 
@@ -42,7 +42,7 @@ def require_permitted(command: Command) -> None:
 def _matches(argv: Sequence[str], glob: str) -> bool:
     """After a program alone, or a last word `*`, any arguments may follow. No wildcard stands for `..`."""
     try:
-        words = shlex.split(glob)
+        words = split_command(glob)
     except ValueError:
         return False
     allows_more = len(words) == 1 or words[-1:] == ["*"]

@@ -1,6 +1,5 @@
 """Reads a saved `--json` report as the set of findings to accept."""
 
-import os
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -13,6 +12,7 @@ from mcprig.core.results import Coverage
 from mcprig.core.settings import BaselineEntry
 from mcprig.rules.steps import MIN_COVERAGE
 from mcprig.specs.files import read_json, require_supported_format
+from mcprig.system.paths import relative_path
 
 ANY_SPEC = ""  # the server of a finding that came from no spec
 
@@ -48,4 +48,4 @@ def _servers_of(finding: Finding, beside: Path) -> Iterator[str]:
     for server in [finding.server] if finding.server else files:
         file = server.partition("#")[0]
         was_made_elsewhere = file and not Path(file).exists() and (beside / file).exists()
-        yield os.path.relpath(beside / server) if was_made_elsewhere else server
+        yield relative_path(beside / server) if was_made_elsewhere else server

@@ -10,7 +10,7 @@ from mcprig.core.errors import UsageError
 from mcprig.core.jsonvalue import as_object, pretty
 from mcprig.specs.files import parse_json, read_text, require_supported_format
 from mcprig.specs.source import SpecSource
-from mcprig.store.snapshots import file_name
+from mcprig.store.named_files import named_file
 from mcprig.store.user_files import overwrite_file
 from mcprig.upstream.cassettes import Cassette
 from mcprig.wire.headers import TOKEN
@@ -19,7 +19,7 @@ _START_UP = "_start-up.json"  # no test's file has a name like it
 
 
 def cassette_path(folder: str, test: str | None) -> Path:
-    return Path(folder, _START_UP if test is None else f"{file_name(test)}.json")
+    return Path(folder, _START_UP) if test is None else named_file(folder, test, ".json")
 
 
 def read_cassette(path: Path) -> Cassette | None:

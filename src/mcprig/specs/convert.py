@@ -1,6 +1,5 @@
 """Converts a spec from MCP Workbench's format to the native one."""
 
-import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -14,6 +13,7 @@ from mcprig.core.templates import escaped
 from mcprig.matchers import workbench_paths
 from mcprig.matchers.workbench import expects_protocol_error
 from mcprig.specs.spec import Spec
+from mcprig.system.paths import relative_path
 
 _OUTCOME_KINDS = ("status", "protocolError", "executionError", "outputSchemaValid", "snapshot")
 
@@ -23,7 +23,7 @@ def to_native(spec: Spec, folder: Path) -> tuple[JsonObject, list[str]]:
     (named,) = spec.servers.values()
     server = msgspec.to_builtins(named.entry)
     if named.entry.command:  # Workbench's paths start at the current folder, and ours at the spec
-        cwd = os.path.relpath(Path(named.entry.cwd or "").absolute(), folder.absolute())
+        cwd = relative_path(Path(named.entry.cwd or "").absolute(), folder.absolute())
         server = {key: value for key, value in (server | {"cwd": cwd}).items() if value != "."}
     if named.offer not in (None, LEGACY[-1]):
         server["protocol"] = named.offer

@@ -28,6 +28,16 @@ def user_path(text: str) -> Path:
     return Path(os.path.expanduser(text))  # noqa: PTH111  # Path.expanduser raises for an unknown user
 
 
+def matching_paths(pattern: str) -> list[Path]:
+    """cmd and PowerShell leave wildcards to the program. Without a match, it names a missing file."""
+    if os.path.lexists(pattern) or not re.search(r"[*?]", pattern):
+        return [Path(pattern)]
+    from glob import glob
+
+    found = glob(pattern, recursive=True)  # noqa: PTH207  # Path.glob takes no absolute pattern
+    return sorted(map(Path, found or [pattern]), key=Path.as_posix)
+
+
 def is_path(value: str, folder: str | None, must_look_like_path: bool = False) -> bool:
     """Whether the value names a file or a folder here, or one to be made in a folder of the root.
 
@@ -40,10 +50,10 @@ def is_path(value: str, folder: str | None, must_look_like_path: bool = False) -
         return False  # a command with its arguments, or a connection string
     if path.is_absolute():
         return len(path.parts) < 2 or os.path.isdir(Path(*path.parts[:2]))  # noqa: PTH112  # it never raises
-    if not must_look_like_path and value.startswith(("./", "../")):
+    if not must_look_like_path and value.replace(os.sep, "/").startswith(("./", "../")):
         return True
     exists = os.path.exists(Path(folder or "", path))  # noqa: PTH110
-    return exists and (not must_look_like_path or bool({"/", "."} & set(value)))
+    return exists and (not must_look_like_path or bool({"/", os.sep, "."} & set(value)))
 
 
 def read_text(path: Path) -> str:

@@ -52,7 +52,8 @@ def entries_in(document: JsonObject, path: Path) -> tuple[str, dict[str, JsonObj
         linked = as_object(read_json(ConfigFile(path, document, "").root / user_path(file)))
         document = {"mcpServers": linked.get("mcpServers", linked)}
     mcp = as_object(document.get("mcp"))
-    local = as_object(as_object(document.get("projects")).get(str(Path.cwd()))).get("mcpServers")
+    own = (entry for name, entry in as_object(document.get("projects")).items() if Path(name) == Path.cwd())
+    local = next(filter(None, (as_object(entry).get("mcpServers") for entry in own)), None)
     sections = {
         "mcpServers": as_object(document.get("mcpServers")) | as_object(local),
         "servers": document.get("servers") or mcp.get("servers"),

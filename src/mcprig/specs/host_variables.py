@@ -2,7 +2,7 @@
 
 import os
 import re
-import sys
+from collections import ChainMap
 from collections.abc import Collection, Mapping
 from functools import cached_property
 from pathlib import Path
@@ -10,9 +10,10 @@ from pathlib import Path
 from mcprig.core.errors import UnsetVariable, UsageError
 from mcprig.specs.files import read_env_file, read_text, user_path
 from mcprig.specs.hosts import ConfigFile, HostKind
+from mcprig.system.shell import HAS_PERCENT_VARIABLES
 
 _BRACED = r"\$\{(?P<braced>[^{}]+)\}"
-_WINDOWS = r"|%(?P<percent>\w+)%" if sys.platform == "win32" else ""
+_WINDOWS = r"|%(?P<percent>\w+)%" if HAS_PERCENT_VARIABLES else ""
 _SHELL = rf"{_BRACED}|\$(?P<bare>[A-Za-z_]\w*){_WINDOWS}"
 _PATTERNS = {  # the braced forms of the other hosts do not collide
     HostKind.LITERAL: r"(?!)",
@@ -38,7 +39,7 @@ class VariableExpander:
         self._config, self._file, workspace = config, config.path, config.workspace
         self.set_by_host = config.host_variables()
         folders = dict.fromkeys(("CLAUDE_PROJECT_DIR", "CLAUDE_PLUGIN_ROOT"), str(workspace))
-        self._environment = {**folders, **os.environ, **self.set_by_host, **given}
+        self._environment = ChainMap({**self.set_by_host, **given}, os.environ, folders)
         self._inputs, self._passwords = inputs, passwords
         self.used: list[tuple[str, str]] = []  # names and values, for finding the secrets among them
         self._builtin = {

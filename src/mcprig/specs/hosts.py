@@ -12,7 +12,7 @@ from mcprig.sandbox.folders import data_folder
 _PLUGIN_FOLDERS = (".claude-plugin", ".codex-plugin", ".cursor-plugin")
 _HOST_FOLDERS = (".vscode", ".cursor", ".gemini", ".zed", ".codex", ".opencode", *_PLUGIN_FOLDERS)
 _PROJECT_FILES = (".mcp.json", "opencode.json", "opencode.jsonc")
-_SETTINGS_IN_HOME = (".config", ".codeium", "Library/Application Support")
+_SETTINGS_IN_HOME = (".config", ".codeium", "Library/Application Support", "AppData/Local/Packages")
 _SETTINGS_VARIABLES = ("XDG_CONFIG_HOME", "APPDATA", "CODEX_HOME", "OPENCODE_CONFIG")
 # Files that only one host reads, with the key under which it looks for servers.
 _KEYS = {

@@ -1,6 +1,5 @@
 """Reads a moka.json by translating one of its workspaces into a native spec."""
 
-import os
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -17,6 +16,7 @@ from mcprig.specs.moka_syntax import MokaConfig, MokaModel, MokaServer, MokaTest
 from mcprig.specs.native import read_native
 from mcprig.specs.source import SpecSource
 from mcprig.specs.spec import Spec
+from mcprig.system.paths import relative_path
 
 _PROVIDERS = {"google": "gemini", "openai-compatible": "openai"}
 _PROTOCOLS = {"2025": "legacy", "2026": "modern"}
@@ -176,7 +176,7 @@ def _server(server: MokaServer, folder: Path) -> JsonObject:
             }
         )
     program = ["moka", "demo-server"] if server.command == "moka:demo" else [server.command]
-    cwd = server.cwd if Path(server.cwd).is_absolute() else os.path.relpath(server.cwd or ".", folder)
+    cwd = server.cwd if Path(server.cwd).is_absolute() else relative_path(server.cwd or ".", folder)
     return _without_empty(
         {
             "command": list(map(_with_references, filter(None, program)))

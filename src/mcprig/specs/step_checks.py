@@ -1,12 +1,12 @@
 """Checks steps and services whose types are valid."""
 
 import re
-import shlex
 from collections.abc import Iterator
 from operator import attrgetter
 
 from msgspec import UNSET
 
+from mcprig.core.command_text import split_command, without_quoted
 from mcprig.core.steps import ACTION_KEYS, ACTIONS, CommandLine, Service, Step
 from mcprig.core.target import Readiness
 from mcprig.specs.eval_keys import SpecProblem
@@ -14,7 +14,7 @@ from mcprig.specs.expect_checks import expect_problems, path_problems, regex_pro
 
 _ACTION_NAMES = f"{', '.join(ACTION_KEYS[:-1])} or {ACTION_KEYS[-1]}"
 _actions_of = attrgetter(*ACTIONS)
-_LITERAL = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*"|\$\{[^}]*\}""")
+_REFERENCE = re.compile(r"\$\{[^}]*\}")
 _SHELL_OPERATOR = re.compile(r"&&|\|\||(?<!\S)(?:[|&](?!\S)|\d?[<>]+)|;(?!\S)")
 _SHELL_EXPANSION = re.compile(r"\$(?:[A-Za-z_]\w*|\()|`|\*|(?<!\S)~/")
 
@@ -54,7 +54,7 @@ def service_problems(service: Service) -> Iterator[SpecProblem]:
 
 def command_problems(command: CommandLine, place: tuple[str, ...]) -> Iterator[SpecProblem]:
     try:
-        if isinstance(command, str) and not shlex.split(command):
+        if isinstance(command, str) and not split_command(command):
             yield place, "the command is empty"
     except ValueError:
         yield place, "the command has an unclosed quote. A list of words needs no quoting."
@@ -65,6 +65,10 @@ def _shell_problems(
     syntax: re.Pattern[str], command: CommandLine, place: tuple[str, ...]
 ) -> Iterator[SpecProblem]:
     """The program would get it as an argument, so that `echo a | grep b` would succeed."""
-    if isinstance(command, str) and (found := syntax.search(_LITERAL.sub("-", command))):
+    try:
+        plain = without_quoted(_REFERENCE.sub("-", command)) if isinstance(command, str) else ""
+    except ValueError:  # `command_problems` reports it
+        return
+    if found := syntax.search(plain):
         fix = "Write [sh, -c, 'COMMAND'], or put it in quotes to pass it on as it is."
         yield place, f"no shell runs this command, so {found[0]} does nothing. {fix}"

@@ -6,12 +6,12 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from mcprig.core.app_evidence import Attachment
+from mcprig.core.file_names import file_name, is_legal_name, name_with_digest
 from mcprig.core.results import TrialResult
 from mcprig.store.files import write_atomically
 from mcprig.store.history import home
-from mcprig.store.snapshots import file_name
 
-_MAX_NAME_LENGTH = 200
+_MAX_NAME_LENGTH = 80  # with its folders, it leaves a project 70 of the 260 characters that Windows allows
 
 
 def files_of(run: str) -> Path:
@@ -19,10 +19,16 @@ def files_of(run: str) -> Path:
 
 
 def attach(project: Path, run: str, result: TrialResult, attachment: Attachment) -> None:
-    name = re.sub(r"[^\w.-]|^\.*$", "_", attachment.name)[-_MAX_NAME_LENGTH:]  # it may come from a report
-    path = files_of(run) / file_name(result.id) / name
+    path = files_of(run) / file_name(result.id) / _name_for(attachment.name)
     write_atomically(project / path, attachment.data)
     result.files = tuple(dict.fromkeys((*result.files, path.as_posix())))
+
+
+def _name_for(name: str) -> str:
+    """It may come from a report. Two that differ only in case stay two files."""
+    if re.fullmatch(r"[a-z0-9_.-]+", name) and len(name) <= _MAX_NAME_LENGTH and is_legal_name(name):
+        return name
+    return name_with_digest(name) + "".join(re.findall(r"\.[a-z0-9]{1,8}\Z", name))
 
 
 def attachments_of(run: str, result: TrialResult) -> list[Path]:

@@ -45,7 +45,7 @@ class History(Database):
         folder.mkdir(parents=True, exist_ok=True)
         self.path = folder / "history.db"
         if not (folder / ".gitignore").exists() and not set(os.listdir(folder)) - {self.path.name}:  # noqa: PTH208
-            (folder / ".gitignore").write_text("*\n")  # never in a folder that holds the user's own files
+            (folder / ".gitignore").write_bytes(b"*\n")  # never in a folder that holds the user's own files
         super().__init__(self.path, _TABLES)
 
     def begin(self, header: RunHeader, outline: RunOutline) -> None:

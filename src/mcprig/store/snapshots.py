@@ -5,7 +5,6 @@ A new baseline stays in memory until `save`, since the rules have not yet checke
 
 import json
 import os
-import re
 from contextlib import suppress
 from functools import partial
 from hashlib import sha256
@@ -17,15 +16,8 @@ from mcprig.core.jsonvalue import as_object, load_json, same
 from mcprig.core.plan import SnapshotMode
 from mcprig.core.results import FORMAT
 from mcprig.core.secrets import Redactor
+from mcprig.store.named_files import named_file, workbench_file
 from mcprig.store.user_files import EditConflict, change_file, content_of
-
-_MAX_NAME_LENGTH = 60
-
-
-def file_name(name: str) -> str:
-    """Returns a name that is safe on every file system, and unique even where case is ignored."""
-    plain = re.sub(r"[^a-z0-9_]+", "-", name.lower()).strip("-")[:_MAX_NAME_LENGTH]
-    return plain if plain == name else f"{plain}-{sha256(name.encode()).hexdigest()[:6]}".lstrip("-")
 
 
 class Snapshots:
@@ -53,10 +45,14 @@ class Snapshots:
     def baseline_for(self, name: str | None, value: Any, *, bare: bool = False) -> tuple[Any, Any]:
         """Returns the baseline and the value to compare with it. A missing baseline is taken from the value.
 
-        `bare` selects MCP Workbench's form: the value alone, in a file with the unchanged name.
+        `bare` selects MCP Workbench's form: the value alone, in a file with Workbench's name for it.
         """
         name = name or self.default_name
-        path = self._folder / f"{name if bare else file_name(name)}.json"
+        path = (
+            workbench_file(self._folder, name, self.unsaved)
+            if bare
+            else named_file(self._folder, name, ".json")
+        )
         value = self._redactor.data(value)
         if (baseline := self._baseline(path)) is not None:
             # The baseline may date from before one of its values was known to be a secret.
@@ -66,17 +62,19 @@ class Snapshots:
             try:
                 self.unsaved[path] = (json.dumps(document, indent=2, ensure_ascii=False) + "\n").encode()
             except ValueError as error:
-                raise BaselineUnusable(f"the baseline {path} cannot be written: {error}") from error
+                raise BaselineUnusable(
+                    f"the baseline {path.as_posix()} cannot be written: {error}"
+                ) from error
         else:
             self._updated.add(path)
         return value, value
 
     def is_from_this_run(self, name: str) -> bool:
-        path = self._folder / f"{file_name(name)}.json"
+        path = named_file(self._folder, name, ".json")
         return path in self.unsaved or path in self._updated
 
     def picture_baseline_for(self, name: str | None, png: bytes) -> bytes:
-        path = self._folder / f"{file_name(name or self.default_name)}.png"
+        path = named_file(self._folder, name or self.default_name, ".png")
         if (baseline := self._baseline(path)) is not None:
             return baseline
         if _content(path) == png:
@@ -117,14 +115,14 @@ class Snapshots:
             return self.unsaved[path]
         if self.expects_failure:
             if (content := _content(path)) is None:
-                message = f"the baseline {path} is missing, and an xfail test writes none"
+                message = f"the baseline {path.as_posix()} is missing, and an xfail test writes none"
                 raise BaselineUnusable(message, is_tests_fault=False)
             return content
         if self._mode is SnapshotMode.UPDATE and path not in self._updated:
             return None
         if (content := _content(path)) is None and self._mode is SnapshotMode.COMPARE:
             raise BaselineUnusable(
-                f"the baseline {path} is missing, and none is written in CI or on a worker"
+                f"the baseline {path.as_posix()} is missing, and none is written in CI or on a worker"
             )
         return content
 
@@ -142,7 +140,7 @@ def _content(path: Path) -> bytes | None:
     try:
         return content_of(path)
     except (OSError, ValueError) as error:
-        raise BaselineUnusable(f"the baseline {path} cannot be read: {error}") from error
+        raise BaselineUnusable(f"the baseline {path.as_posix()} cannot be read: {error}") from error
 
 
 def _file_matches(path: Path, value: Any) -> bool:
@@ -156,9 +154,11 @@ def _parsed(path: Path, content: bytes, bare: bool) -> Any:
     try:
         document = load_json(content)
     except (ValueError, RecursionError) as error:
-        raise BaselineUnusable(f"the baseline {path} cannot be read: {error}") from error
+        raise BaselineUnusable(f"the baseline {path.as_posix()} cannot be read: {error}") from error
     if bare:
         return document
     if (version := as_object(document).get("format")) != FORMAT or "snapshot" not in document:
-        raise BaselineUnusable(f"the baseline {path} has format {version!r}, and this mcprig reads {FORMAT}")
+        raise BaselineUnusable(
+            f"the baseline {path.as_posix()} has format {version!r}, and this mcprig reads {FORMAT}"
+        )
     return document["snapshot"]

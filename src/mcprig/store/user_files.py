@@ -4,18 +4,25 @@ Concurrent edits are preserved, and so are the file's mode, owner and links. A c
 refused, and its content is written beside the file.
 """
 
-import errno
 import os
 import shutil
 import stat
-import sys
-import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
 from mcprig.core.errors import UsageError
+from mcprig.system.files import (
+    advice_on,
+    copy_owner,
+    is_in_use,
+    is_read_only,
+    locked,
+    patiently,
+    remove,
+    why_unusable,
+)
 
 _LOCK_SECONDS = 10.0
 _MAX_ATTEMPTS = 20
@@ -39,9 +46,11 @@ class NotSaved(UsageError):
 def change_file(path: Path, change: Change) -> None:
     """Calls `change` again if another program saves the file meanwhile."""
     with _as_usage_error(path):
+        if problem := why_unusable(path):
+            raise UsageError(f"cannot write it: {problem}", str(path))
         real = Path(os.path.realpath(path))
         real.parent.mkdir(parents=True, exist_ok=True)
-        with _locked(real.parent):
+        with locked(real.parent, _LOCK_SECONDS):  # without it, the last check still protects the file
             try:
                 _change(real, change)
             except EditConflict as conflict:
@@ -80,18 +89,18 @@ def remove_file(path: Path, is_unchanged: Callable[[bytes], bool], copy: Path) -
     with _as_usage_error(path):
         if is_read_only(path):
             raise UsageError("it is read-only, so it was left as it is", str(path))
-        with _locked(Path(os.path.realpath(path)).parent):
+        with locked(Path(os.path.realpath(path)).parent, _LOCK_SECONDS):
             if not is_unchanged(content := path.read_bytes()):
                 return False
             write_copy(copy, content, like=path)
-            path.unlink()
+            patiently(path.unlink)
     return True
 
 
 def write_copy(copy: Path, content: bytes, like: Path) -> None:
     """Keeps a version of the file `like`, for no more readers than that has."""
     copy.parent.mkdir(parents=True, exist_ok=True)
-    copy.unlink(missing_ok=True)
+    remove(copy)
     _write_new(copy, content, like)
 
 
@@ -102,16 +111,9 @@ def refuse_existing(path: Path, advice: str) -> None:
 
 def content_of(path: Path) -> bytes | None:
     try:
-        return path.read_bytes()
+        return patiently(path.read_bytes)
     except FileNotFoundError:
         return None
-
-
-def is_read_only(path: Path) -> bool:
-    """Checks the file's mode too, since `os.access` lets root write anything."""
-    return not (
-        path.stat().st_mode & (stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH) and os.access(path, os.W_OK)
-    )
 
 
 def _change(path: Path, change: Change) -> None:
@@ -128,32 +130,36 @@ def _change(path: Path, change: Change) -> None:
 
 def _try_replace(path: Path, old: bytes | None, new: bytes) -> bool:
     """Returns False if the file no longer holds `old`. Editors take no lock, so that is checked last."""
-    temporary = path.with_name(f".{path.name}.{os.urandom(4).hex()}.tmp")
+    temporary = path.with_name(f".{os.urandom(4).hex()}.tmp")
     try:
         _write_new(temporary, new, like=None if old is None else path)
-        if content_of(path) != old:
-            return False
-        if old is not None and not _can_rename_over(temporary, path):
-            _write_in_place(path, old, new)
-            return True
         try:
-            temporary.replace(path)
+            if old is None or _can_rename_over(temporary, path):
+                return patiently(lambda: _rename_unless_changed(temporary, path, old))
+        except FileNotFoundError:  # it has been removed meanwhile
+            return False
         except OSError as error:
-            if old is None or error.errno != errno.EBUSY:  # a file that is mounted into a container
+            if old is None or not is_in_use(error):
                 raise
-            _write_in_place(path, old, new)
+        if old is None or content_of(path) != old:
+            return False
+        _write_in_place(path, old, new)
         return True
     finally:
-        temporary.unlink(missing_ok=True)
+        remove(temporary)
+
+
+def _rename_unless_changed(temporary: Path, path: Path, old: bytes | None) -> bool:
+    if is_unchanged := content_of(path) == old:
+        temporary.replace(path)
+    return is_unchanged
 
 
 def _write_new(path: Path, content: bytes, like: Path | None) -> None:
     """Creates a file, and gives it the owner and mode of `like` before writing any content."""
     with path.open("xb") as file:
         if like:
-            if sys.platform != "win32":
-                with suppress(PermissionError):
-                    os.chown(path, like.stat().st_uid, like.stat().st_gid)
+            copy_owner(like, path)
             with suppress(PermissionError):  # some file systems have no modes
                 shutil.copystat(like, path)
         file.write(content)
@@ -175,6 +181,10 @@ def _write_in_place(path: Path, old: bytes, new: bytes) -> None:
             file.truncate()
 
     try:
+        path.open("r+b").close()
+    except PermissionError:
+        raise EditConflict("another program has it open, or it is not yours to change", new) from None
+    try:
         write(new)
     except BaseException:
         write(old)
@@ -192,29 +202,8 @@ def _write_beside(path: Path, content: bytes) -> Path:
 
 
 @contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    """Locks out other mcprig processes. A lock on the folder leaves no file behind, and survives a rename.
-
-    If the lock cannot be taken, the last check before the rename still protects the file.
-    """
-    with ExitStack() as stack:
-        if sys.platform != "win32":
-            import fcntl
-
-            with suppress(OSError):
-                stack.callback(os.close, descriptor := os.open(folder, os.O_RDONLY))
-                deadline = time.monotonic() + _LOCK_SECONDS
-                while time.monotonic() < deadline:
-                    with suppress(BlockingIOError):
-                        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                        break
-                    time.sleep(0.005)
-        yield
-
-
-@contextmanager
 def _as_usage_error(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise UsageError(f"cannot write it: {error.strerror}", str(path)) from error
+        raise UsageError(f"cannot write it: {error.strerror}{advice_on(path)}", str(path)) from error

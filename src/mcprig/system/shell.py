@@ -9,6 +9,7 @@ from enum import StrEnum
 from functools import cache
 
 SHELL_VARIABLE = "MCPRIG_SHELL"
+HAS_PERCENT_VARIABLES = sys.platform == "win32"  # some hosts then expand %NAME% in their config
 _PLAIN_IN_CMD = re.compile(r"[\w@+=:,./\\-]+", re.ASCII)
 # PowerShell splits -a.b and a,b, rewrites 1kb and 010, and takes a bare -- for its own.
 _PLAIN_IN_POWERSHELL = re.compile(r"[A-Za-z_./\\][\w./\\:=+-]*|--?[A-Za-z][\w-]*|0|[1-9]\d{0,8}", re.ASCII)
@@ -81,6 +82,11 @@ def assignment(name: str, value: str, shell: Shell | None = None) -> str:
         case Shell.CMD:
             return f"set {name}={_escaped_for_cmd([value], [], trusts_quotes=False)}"
     return f"$env:{name}={_powershell_string([value], [])}"
+
+
+def in_turn(lines: Iterable[str], shell: Shell | None = None) -> str:
+    """Several commands on one line. Windows PowerShell has no `&&`."""
+    return ("; " if (shell or users_shell()) is Shell.POWERSHELL else " && ").join(lines)
 
 
 def comment(text: str, shell: Shell | None = None) -> str:

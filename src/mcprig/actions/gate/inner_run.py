@@ -4,6 +4,7 @@ from mcprig.core.app_evidence import Attachment
 from mcprig.core.catalog import ListKind
 from mcprig.core.events import Event, Listener, RunFinished, TrialFinished, TrialStarted
 from mcprig.core.evidence import Listing, RemoteEvidence, ServerLabel
+from mcprig.core.file_names import file_name
 from mcprig.core.finding import Finding
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.record import PROCESS, EvidenceRecord, TraceLine
@@ -12,7 +13,6 @@ from mcprig.core.secrets import Redactor
 from mcprig.engine.coverage import CoverageTracker
 from mcprig.report.wording import is_notable
 from mcprig.store.records import stored
-from mcprig.store.snapshots import file_name
 
 
 class InnerRun:

@@ -19,6 +19,7 @@ from mcprig.drafting.project import Project
 from mcprig.planning.run_options import RunOptions
 from mcprig.planning.servers import name_server
 from mcprig.specs.files import read_json
+from mcprig.system.shell import in_turn
 
 SPEC = Path("mcprig.yaml")
 
@@ -77,10 +78,10 @@ def _command_of(project: Project) -> tuple[str, ...]:
     if project.missing_file and project.runtime == "python":
         raise UsageError(
             f"pyproject.toml starts the server with `{project.missing_file}`, which is not on PATH. "
-            f"Activate the project's environment, or first run: {' && '.join(project.setup_commands)}"
+            f"Activate the project's environment, or first run: {in_turn(project.setup_commands)}"
         )
     if project.missing_file:
         raise UsageError(
-            f"{project.missing_file} is not there yet. First run: {' && '.join(project.setup_commands)}"
+            f"{project.missing_file} is not there yet. First run: {in_turn(project.setup_commands)}"
         )
     return project.command

@@ -1,7 +1,6 @@
 """Adds the workflow that builds each project, and runs the gate."""
 
 import json
-import os
 import re
 from collections.abc import Iterable, Mapping
 from importlib.metadata import PackageNotFoundError, distribution
@@ -18,6 +17,7 @@ from mcprig.drafting.workflow import AUTOMATIC_SECRET, secrets_for, workflow_for
 from mcprig.planning.upstreams import made_up_variables
 from mcprig.specs.spec import Spec
 from mcprig.store.user_files import create_file
+from mcprig.system.paths import relative_path
 
 
 def add_workflow(
@@ -31,9 +31,9 @@ def add_workflow(
     root = repository_root()  # GitHub reads workflows only there
     folder, source = Path.cwd().relative_to(root), source or _own_source()
     file = re.sub(r"[^\w.-]+", "-", "-".join(("mcprig", *folder.parts))) + ".yml"
-    workflow = Path(os.path.relpath(root / ".github/workflows" / file))
+    workflow = Path(relative_path(root / ".github/workflows" / file))
     if workflow.exists():
-        result.warnings.append(f"{workflow} exists, and is left as it is")
+        result.warnings.append(f"{workflow.as_posix()} exists, and is left as it is")
         return
     secrets = secrets_for(name for spec in specs for name in _needed_variables(spec, variables))
     create_file(workflow, workflow_for(projects, folder, source, secrets, any(map(_needs_a_sandbox, specs))))

@@ -23,6 +23,7 @@ from mcprig.engine.context import new_run_id
 from mcprig.specs.files import read_json
 from mcprig.store.attachments import attach
 from mcprig.store.history import STORAGE_ERRORS, History, not_kept
+from mcprig.system.paths import relative_path
 
 
 def merge(paths: Sequence[Path]) -> tuple[Report, str]:
@@ -60,10 +61,11 @@ def _whole_runs(reports: list[tuple[Path, Report]]) -> list[tuple[str, Report]]:
         if report.shard and report.run in seen:
             raise UsageError(f"it is a shard that {seen[report.run]} already has", str(path))
     _refuse_mixed_shards([group for group in groups.values() if group[0][1].shard])
-    common = os.path.commonpath([path.absolute().parent for path, _ in reports])
+    folders = [path.absolute().parent for path, _ in reports]
+    common = os.path.commonpath([folder for folder in folders if folder.anchor == folders[0].anchor])
     return [
         (
-            min(Path(os.path.relpath(path, common)) for path, _ in group).with_suffix("").as_posix(),
+            min(Path(relative_path(path, common)) for path, _ in group).with_suffix("").as_posix(),
             join_shards(group) if group[0][1].shard else group[0][1],
         )
         for group in groups.values()

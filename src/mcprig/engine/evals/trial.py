@@ -47,7 +47,8 @@ from mcprig.models.chat import ChatModel
 from mcprig.models.recordings import ModelRecording, RecordedModel, RecordingInfo
 from mcprig.rules.agents import diagnostics
 from mcprig.rules.steps import ERROR_INJECTED, STATE_CHECKABLE
-from mcprig.store.snapshots import Snapshots, file_name
+from mcprig.store.named_files import named_file
+from mcprig.store.snapshots import Snapshots
 from mcprig.store.user_files import overwrite_file
 from mcprig.wire.interception import ToolInterceptor
 
@@ -69,7 +70,7 @@ class EvalTrial:
         repeat = variant.repeat if variant else 1
         name = f"{case.id}-{variant.model}-{repeat}" if variant else case.id
         self._recording = ModelRecording(
-            Path(settings.recordings, f"{file_name(name)}.json"),
+            named_file(settings.recordings, name, ".json"),
             RecordingInfo(self._model_name, settings.judge, repeat),
         )
         self._evaluation = Evaluation(judge=settings.judge or self._model_name)

@@ -17,12 +17,13 @@ from mcprig.matchers import Observed
 from mcprig.rules.steps import EXEC_RUNS, SERVICE_RUNS
 from mcprig.sandbox.helper import HelperProcess
 from mcprig.sandbox.readiness import POLL_INTERVAL, is_port_open, is_ready
+from mcprig.system.paths import local_command
 
 
 async def _start(rule: Rule, line: CommandLine, folder: Path, env: dict[str, str]) -> HelperProcess:
     try:
         return await HelperProcess.start(
-            Command(argv=words_of(line), env=env, cwd=str(folder), inherit_env=True)
+            Command(argv=local_command(words_of(line), folder), env=env, cwd=str(folder), inherit_env=True)
         )
     except UsageError as error:
         raise StepFailure.of(rule, error.message) from error
