@@ -71,7 +71,7 @@ def main(command: list[str], port: int) -> int:
         f"{threads}"
     )
     words = [llama_server(), "-m", weights(), *flags.split()]
-    with (CACHE / "llama.log").open("w") as log:
+    with (CACHE / "llama.log").open("wb") as log:
         server = subprocess.Popen(
             words,
             stdout=log,

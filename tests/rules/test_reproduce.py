@@ -1,15 +1,18 @@
 """The `reproduce` line of a finding shows that finding again."""
 
 import json
-import shlex
+import os
+import subprocess
 from pathlib import Path
 
 import pytest
 
+from mcprig.system import shell
 from tests.published.install import offline
 from tests.servers.faults_upstream import DOCUMENT
 from tests.servers.variants import FAULTS, load
-from tests.support import MCPRIG, mcprig, named
+from tests.support import MCPRIG, Finished, mcprig, named
+from tests.systems import IS_WINDOWS
 
 load()
 COMMANDS = {
@@ -31,6 +34,7 @@ GIVEN = {"API_KEY": "sk-live-4f9a/Zq+71", "AUTHORIZATION": "right-token-1"}
 )
 def test_the_line_of_each_faulty_server_shows_its_finding_again(name, request, monkeypatch):
     fault = FAULTS[name]
+    monkeypatch.setenv("MCPRIG_SHELL", "cmd" if IS_WINDOWS else "sh")
     if fault.by == "sandbox":
         offline()
         Path("data.txt").write_text("mine")
@@ -44,7 +48,9 @@ def test_the_line_of_each_faulty_server_shows_its_finding_again(name, request, m
     with named(fault.over, fault.eras, name) as server:
         findings = mcprig(*COMMANDS[fault.by], "--json", *fault.flags, *server).findings(fault.rule)
         line = findings[0]["reproduce"].removeprefix("mcprig ").replace(" ", " --json ", 1)
-        again = mcprig(f"{shlex.join(MCPRIG)} {line}", program=["sh", "-c"], env=GIVEN)
+        typed = f"{shell.command(MCPRIG)} {line}"
+        ran = subprocess.run(typed, shell=True, stdout=subprocess.PIPE, env=os.environ | GIVEN)
+        again = Finished(ran.returncode, ran.stdout.decode(), "", 0)
 
     told = [(each["level"], each["subject"]) for each in again.findings(fault.rule)]
     assert (findings[0]["level"], findings[0]["subject"]) in told, line

@@ -1,7 +1,6 @@
 """Does a change break the server's users?"""
 
 import asyncio
-import os
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -35,6 +34,7 @@ from mcprig.specs.files import require_supported_format
 from mcprig.specs.source import SpecSource
 from mcprig.specs.spec import Spec
 from mcprig.store.records import StoredRun
+from mcprig.system.files import is_program
 
 Side = Inspection | Spec | StoredRun | Server
 _NOUNS = {Inspection: "a catalog", Server: "a catalog", Spec: "a spec", StoredRun: "a run"}
@@ -45,7 +45,7 @@ def read_side(name: str) -> Side:
     if is_run_name(name):
         return load_run(name)
     path = Path(name)
-    if path.suffix not in (".json", ".yaml", ".yml") and path.is_file() and os.access(path, os.X_OK):
+    if path.suffix not in (".json", ".yaml", ".yml") and path.is_file() and is_program(path):
         raise UsageError(
             "it is a program. Save one side with `mcprig inspect --json`, and name the other after --.", name
         )
@@ -61,7 +61,7 @@ def side_in(source: SpecSource) -> Side:
     report = report_in(document, source.path)
     with suppress(UsageError):
         return load_run(report.run)  # which has all of its frames
-    return as_run(report, str(source.path))
+    return as_run(report, source.path.as_posix())
 
 
 def catalog_in(document: JsonObject, path: Path) -> Inspection:

@@ -371,7 +371,7 @@ class SpecGenerator:
             written.text = spec_text(document(None), _COMMENT, bool(output and output.suffix == ".json"))
             if output:
                 replace_file(output, written.text.encode(), self._replaced)
-        written.file = str(output) if output else None
+        written.file = output.as_posix() if output else None
         redact = self._redactor.for_reports.text
         self._warnings += (f"{draft.name}: {_NO_VALUE}" for draft in self._valueless)
         reasons = (f"{draft.name}: {reason}" for draft in drafts if (reason := skip_reason(draft)))

@@ -55,5 +55,5 @@ def diff(words: tuple[str, ...], **flags: Any) -> int:
     new = live or read_side(words[1])
     result = run_action(partial(action, old, new, settings_from_flags(flags), flags["max_tokens"]))
     label = f"{old.label if isinstance(old, Server) else words[0]} to {live.label if live else words[1]}"
-    file = words[0] if not is_url(words[0]) and Path(words[0]).is_file() else None
+    file = Path(words[0]).as_posix() if not is_url(words[0]) and Path(words[0]).is_file() else None
     return publish_report(as_report(result, file), label, flags, (result, show_diff_result))

@@ -82,7 +82,7 @@ class BuildSteps:
 
     def _wrap(self, name: str, *program: str) -> None:
         text = _WRAPPER.format(name=name, words=_SKIPPED_WORDS[name], program=shlex.join(program))
-        (self._wrappers / name).write_text(text)
+        (self._wrappers / name).write_bytes(text.encode())
         (self._wrappers / name).chmod(0o755)
 
     def require(self, name: str, purpose: str) -> None:

@@ -73,14 +73,16 @@ class PypiBuilder(PackageBuilder):
         await self._steps.run([*argv, *sorted(self._archives.glob("*.whl"))], self._root)
         for name, version, info in distributions_in(self.home):
             package.installed[name], package.install_folder = version, str(info.parent)
-            record = (info / "RECORD").read_text(errors="replace")
+            record = (info / "RECORD").read_text(encoding="utf-8", errors="replace")
             package.providers |= dict.fromkeys(re.findall(r"(?m)^(\w+)[/.]", record), name)
 
     def _lacking_in_index(self, output: str) -> list[str]:
         return ["".join(found) for found in _NOT_IN_INDEX.findall(" ".join(output.split()))]
 
     async def _is_published(self, archive: Archive) -> bool | None:
-        (wanted := self._root / "published.txt").write_text(f"{archive.name}=={archive.version}")
+        (wanted := self._root / "published.txt").write_text(
+            f"{archive.name}=={archive.version}", encoding="utf-8"
+        )
         argv = ["uv", "pip", "compile", "--no-deps", "--no-build", "--universal", str(wanted)]
         try:
             await self._steps.run(argv, self._root)

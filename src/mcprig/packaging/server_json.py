@@ -43,7 +43,10 @@ def read_server_json(path: Path) -> ServerJson:
         if "server.json" in text and _SETS_VERSION.search(text)
     )
     return ServerJson(
-        file=str(path), document=document, lines=dict(places_in(text)), versions_set_by=next(setters, None)
+        file=path.as_posix(),
+        document=document,
+        lines=dict(places_in(text)),
+        versions_set_by=next(setters, None),
     )
 
 

@@ -56,7 +56,7 @@ def node() -> NodeRuntime:
 def _version_of(program: Path) -> tuple[int, ...]:
     try:
         result = subprocess.run(
-            [program, "--version"], capture_output=True, text=True, stdin=subprocess.DEVNULL
+            [program, "--version"], capture_output=True, encoding="utf-8", stdin=subprocess.DEVNULL
         )
     except OSError:
         return ()

@@ -10,6 +10,7 @@ else:
 advice_on = _files.advice_on
 copy_owner = _files.copy_owner
 is_in_use = _files.is_in_use
+is_program = _files.is_program
 is_read_only = _files.is_read_only
 locked = _files.locked
 patiently = _files.patiently

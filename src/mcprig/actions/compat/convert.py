@@ -36,7 +36,7 @@ def convert(given: Path, output: Path | None, workspace: str | None = None) -> W
     text = spec_text(document, f"Converted from {origin}'s format.", as_json)
     if output:
         create_file(output, text)
-    file = str(output) if output else None
+    file = output.as_posix() if output else None
     return WrittenSpec(kind="convert", file=file, text=text, tests=len(document["tests"]), warnings=warnings)
 
 

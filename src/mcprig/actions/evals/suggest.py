@@ -53,7 +53,7 @@ async def suggest(
     written.verdict = Verdict.INCONCLUSIVE if adviser.errors else Verdict.PASSED
     if output:
         create_file(output, written.text)
-        written.file = str(output)
+        written.file = output.as_posix()
     return written
 
 

@@ -28,6 +28,10 @@ def remove(path: Path) -> None:
     path.unlink(missing_ok=True)
 
 
+def is_program(path: Path) -> bool:
+    return os.access(path, os.X_OK)
+
+
 def is_read_only(path: Path) -> bool:
     """Checks the file's mode too, since `os.access` lets root write anything."""
     return not (

@@ -39,6 +39,11 @@ def remove(path: Path) -> None:
     patiently(lambda: path.unlink(missing_ok=True))
 
 
+def is_program(path: Path) -> bool:
+    """`os.access` takes every file for one."""
+    return path.suffix.lower() in (".exe", ".com", ".bat", ".cmd")
+
+
 def is_read_only(path: Path) -> bool:
     """On a folder, such as Documents, the attribute forbids nothing."""
     mode = path.stat().st_mode

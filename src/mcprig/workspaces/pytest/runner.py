@@ -344,7 +344,7 @@ def offer_python_to_children() -> None:
     lines.append(f'exec {shlex.quote(sys.executable)} "$@"\n')
     folder = Path(tempfile.mkdtemp(prefix="bin-"))
     for name in ("python", "python3"):
-        (folder / name).write_text("\n".join(lines))
+        (folder / name).write_text("\n".join(lines), encoding="utf-8")
         (folder / name).chmod(0o755)
     sys.executable, os.environ["PATH"] = str(folder / "python"), f"{folder}:{os.environ['PATH']}"
 
