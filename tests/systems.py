@@ -11,13 +11,6 @@ IS_WINDOWS = sys.platform == "win32"
 IS_WINE = IS_WINDOWS and "MCPRIG_UNDER_WINE" in os.environ
 # Options for Popen. Ctrl-C goes to every process of a console, so the program gets one of its own.
 INTERRUPTIBLE = {"creationflags": subprocess.CREATE_NO_WINDOW} if IS_WINDOWS else {}
-_PRESS_CTRL_C = """
-import ctypes, sys
-kernel = ctypes.WinDLL("kernel32")
-kernel.FreeConsole()
-kernel.AttachConsole(int(sys.argv[1])) and kernel.SetConsoleCtrlHandler(None, True) or sys.exit(1)
-kernel.GenerateConsoleCtrlEvent(int(sys.argv[2]), 0)
-"""
 
 
 def linux_only(what):
@@ -40,8 +33,8 @@ def not_under_wine(fault):
 def interrupt(process):
     """Presses Ctrl-C for a program that was started with INTERRUPTIBLE."""
     if IS_WINDOWS:
-        subprocess.run(
-            [sys.executable, "-S", "-c", _PRESS_CTRL_C, str(process.pid), str(signal.CTRL_C_EVENT)]
-        )
+        from mcprig.system.windows.trees import press_ctrl_c
+
+        press_ctrl_c(process.pid).wait()
     else:
         process.send_signal(signal.SIGINT)

@@ -12,7 +12,7 @@ import pytest
 
 from tests.support import mcprig, processes_in, program_with, wait_until, write_spec
 
-IMPATIENT = program_with("sandbox.watchdog", HEARTBEAT_TIMEOUT=1.0)
+IMPATIENT = program_with("system.heartbeats", HEARTBEAT_TIMEOUT=1.0)
 STUCK = """
 import ctypes, itertools, operator, pathlib, subprocess, threading
 subprocess.Popen(["sleep", "600"], start_new_session=True)
@@ -77,7 +77,7 @@ def test_a_long_teardown_is_not_cut_short(folder):
         "- {name: waits, steps: [{list: tools}, {exec: [sh, -c, 'touch begun; sleep 600']}]}",
         head=f"teardown: {steps}\n",
     )
-    program = program_with("sandbox.watchdog", HEARTBEAT_TIMEOUT=2.0, STOP_TIMEOUT=3.0)
+    program = program_with("system.heartbeats", HEARTBEAT_TIMEOUT=2.0, STOP_TIMEOUT=3.0)
     assert stopped(["run"], folder, signal.SIGTERM, Path("begun").exists, program) == 130
     assert Path("undone").exists()
 

@@ -23,7 +23,7 @@ def ours():
         for each in psutil.Process().children()
         if each.status() != psutil.STATUS_ZOMBIE and "serve" in each.cmdline()
     )
-    (watchdog,) = (each for each in server.children() if is_running(each, "mcprig.sandbox.forced_stop"))
+    (watchdog,) = (each for each in server.children() if is_running(each, "mcprig.system.posix.forced_stop"))
     under = server.children(recursive=True)
     return server, [each for each in under if each not in (watchdog, *watchdog.children())]
 

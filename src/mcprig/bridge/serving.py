@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from mcprig.bridge.channel import Channel
 from mcprig.bridge.dispatch import Dispatcher
-from mcprig.sandbox.orphans import reaping_orphans
+from mcprig.system.stopping import reaping_orphans
 from mcprig.testing.portal import portal, wait_for
 
 

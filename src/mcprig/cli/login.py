@@ -81,7 +81,7 @@ def _open_in_browser(address: str) -> None:
     import threading
     import webbrowser
 
-    from mcprig.sandbox.orphans import spare_orphans
+    from mcprig.system.stopping import spare_orphans
 
     spare_orphans()  # the browser is the user's
     # Some browsers block until they close.

@@ -6,7 +6,6 @@ import sys
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
-from mcprig.actions.shutdown import handled_signals
 from mcprig.cli.flags import Flags
 from mcprig.core.documents import SingleSessionResult
 from mcprig.core.events import Listener
@@ -18,8 +17,8 @@ from mcprig.report.console import Console
 from mcprig.report.progress import ProgressDisplay
 from mcprig.report.reply import show_problems
 from mcprig.report.trace import Tracer
-from mcprig.sandbox.orphans import reaping_orphans
-from mcprig.sandbox.watchdog import watchdog
+from mcprig.system.loops import new_loop
+from mcprig.system.stopping import handled_signals, reaping_orphans, watchdog
 
 T = TypeVar("T")
 D = TypeVar("D", bound=SingleSessionResult)
@@ -33,8 +32,8 @@ def run_action(action: Action[T], *, traced: Server | None = None) -> T:
     signals = _SignalHandler()
     previous_handlers = {number: signal.signal(number, signals.on_signal) for number in handled_signals()}
     try:
-        with reaping_orphans():
-            return asyncio.run(signals.run(action, listener))
+        with reaping_orphans(), asyncio.Runner(loop_factory=new_loop) as runner:
+            return runner.run(signals.run(action, listener))
     finally:
         progress.stop()
         if not signals.was_received:  # after a signal, a second Ctrl-C must not cost the report

@@ -43,9 +43,9 @@ def serve(
     if project is not None and toolset == "bench":
         raise UsageError("--project is for workspaces, which --toolset bench leaves out")
     require_extra("mcprig serve", "serve")
-    from mcprig.sandbox.orphans import reaping_orphans
     from mcprig.serve.server import ServeOptions
     from mcprig.serve.transports import serve as action
+    from mcprig.system.stopping import reaping_orphans
 
     options = ServeOptions(
         toolsets=(toolset,) if toolset else ServeOptions().toolsets,

@@ -1,35 +1,29 @@
 """The environment and the program that a server's command gets."""
 
 import os
-import shutil
-import sys
 from pathlib import Path
 
 from mcprig.core.errors import UsageError
 from mcprig.core.target import Command
+from mcprig.system.programs import HOW_TO_RUN_A_FILE, MINIMAL_VARIABLES, find_program, variable_name
 
 TOKEN_VARIABLE = "MCPRIG_TOKEN"  # whoever has it can run any command through `mcprig serve`
-# Hosts that are built on the official SDKs pass these on.
-_MINIMAL_VARIABLES = (
-    {"APPDATA", "COMSPEC", "HOMEDRIVE", "HOMEPATH", "LOCALAPPDATA", "PATH", "PATHEXT", "PROGRAMFILES"}
-    | {"PROCESSOR_ARCHITECTURE", "SYSTEMDRIVE", "SYSTEMROOT", "TEMP", "USERNAME", "USERPROFILE"}
-    if sys.platform == "win32"
-    else {"HOME", "LOGNAME", "PATH", "SHELL", "TERM", "USER"}
-)
 # Without these, npx and uvx cannot download anything from behind a proxy or a mirror.
 _LAUNCHER_VARIABLES = (
     {"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "NODE_EXTRA_CA_CERTS", "SSL_CERT_DIR", "SSL_CERT_FILE"}
     | {"NPM_CONFIG_CACHE", "NPM_CONFIG_REGISTRY", "PIP_CERT", "PIP_INDEX_URL"}
     | {"UV_CACHE_DIR", "UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_NATIVE_TLS"}
 )
+_OTHER_NAMES = {"python": "python3", "python3": "python"}  # macOS has only the second, and Windows the first
 
 
 def environment_for(command: Command) -> dict[str, str]:
+    own = {variable_name(name): value for name, value in command.env.items()}
     if command.inherit_env:
-        withheld = {*command.withheld, TOKEN_VARIABLE}
-        return {name: value for name, value in os.environ.items() if name not in withheld} | command.env
-    wanted = _MINIMAL_VARIABLES | _LAUNCHER_VARIABLES if command.is_launcher else _MINIMAL_VARIABLES
-    return {name: value for name, value in os.environ.items() if name.upper() in wanted} | command.env
+        withheld = {*map(variable_name, command.withheld), TOKEN_VARIABLE}
+        return {name: value for name, value in os.environ.items() if name not in withheld} | own
+    wanted = MINIMAL_VARIABLES | _LAUNCHER_VARIABLES if command.is_launcher else MINIMAL_VARIABLES
+    return {name: value for name, value in os.environ.items() if name.upper() in wanted} | own
 
 
 def command_with_only(env: dict[str, str], argv: list[str], cwd: str, is_confined: bool = True) -> Command:
@@ -55,20 +49,22 @@ def proxy_from_environment(scheme: str, host: str, port: int | None) -> str | No
 
 def locate(command: Command) -> str:
     """The path of the command's program, as the child would find it."""
-    program = command.argv[0]
+    program, search_path = command.argv[0], environment_for(command).get("PATH")
     if command.cwd is not None and not Path(command.cwd).is_dir():
         raise UsageError(f"the server's working folder does not exist: {command.cwd}")
     if os.sep in program or "/" in program:
         candidates = [Path(folder, program).absolute() for folder in (command.cwd or "", "")]
-        if found := next(filter(None, map(shutil.which, candidates)), None):
+        if found := next(filter(None, map(find_program, candidates)), None):
             return str(found)
         if any(path.is_file() for path in candidates):
-            raise UsageError(f"{program} is not executable. Name its interpreter first, or run chmod +x.")
-    elif found := shutil.which(program, path=environment_for(command).get("PATH")):
+            raise UsageError(f"{program} is not executable. {HOW_TO_RUN_A_FILE}.")
+    elif found := find_program(program, search_path):
         return str(Path(found).absolute())
     hint = ""
     if " " in program:
         hint = " Give the program and each argument as separate words, without quotes around them all."
-    elif Path(command.cwd or "", program).is_file():
+    elif (beside := Path(command.cwd or "", program).absolute()).is_file() or find_program(beside):
         hint = f" To run that file, name its interpreter first, or write ./{program}."
+    elif (other := _OTHER_NAMES.get(program)) and find_program(other, search_path):
+        hint = f" This machine has {other}. In an active virtual environment, python works on every system."
     raise UsageError(f"command not found: {program}.{hint}")

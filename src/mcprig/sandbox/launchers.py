@@ -1,7 +1,6 @@
 """npx and uvx download a server before they start it. That is no part of what the server itself does."""
 
 import re
-import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,6 +9,7 @@ from msgspec import structs
 from mcprig.core.jsonvalue import as_object, load_json
 from mcprig.core.target import Command
 from mcprig.sandbox.environment import environment_for
+from mcprig.system.programs import find_program
 
 OFFLINE = {"NPM_CONFIG_OFFLINE": "true", "NPM_CONFIG_UPDATE_NOTIFIER": "false", "UV_OFFLINE": "1"}
 _NPX_SWITCHES = re.compile(r"-[yq]|--(?:yes|quiet|silent|prefer-\w+|ignore-scripts)|--[\w:@/-]+=.*")
@@ -74,7 +74,7 @@ def _is_installed(name: str, command: Command) -> bool:
             each / "package.json"
         ):
             return True
-    return shutil.which(name, path=environment_for(command).get("PATH")) is not None
+    return find_program(name, environment_for(command).get("PATH")) is not None
 
 
 def _programs_of(manifest: Path) -> list[str]:

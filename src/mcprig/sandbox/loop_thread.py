@@ -2,7 +2,7 @@
 
 import asyncio
 import threading
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
 from typing import Any, TypeVar
 
@@ -12,10 +12,13 @@ T = TypeVar("T")
 class LoopThread:
     """The thread is a daemon, so that code which hangs on it cannot keep the process alive."""
 
-    def __init__(self, name: str) -> None:
-        self.loop = asyncio.new_event_loop()
-        self.thread = threading.Thread(target=self._run, name=name, daemon=True)
+    def __init__(
+        self, name: str, new_loop: Callable[[], asyncio.AbstractEventLoop] = asyncio.new_event_loop
+    ) -> None:
+        made: Future[asyncio.AbstractEventLoop] = Future()
+        self.thread = threading.Thread(target=self._run, args=[new_loop, made], name=name, daemon=True)
         self.thread.start()
+        self.loop = made.result()
 
     def submit(self, coroutine: Coroutine[Any, Any, T]) -> Future[T]:
         return asyncio.run_coroutine_threadsafe(coroutine, self.loop)
@@ -23,7 +26,16 @@ class LoopThread:
     def stop(self) -> None:
         self.loop.call_soon_threadsafe(self.loop.stop)
 
-    def _run(self) -> None:
+    def _run(
+        self, new_loop: Callable[[], asyncio.AbstractEventLoop], made: Future[asyncio.AbstractEventLoop]
+    ) -> None:
+        """On Windows, a loop that is made on the main thread keeps Ctrl-C from waking the one there."""
+        try:
+            self.loop = new_loop()
+        except OSError as error:
+            made.set_exception(error)
+            return
+        made.set_result(self.loop)
         asyncio.set_event_loop(self.loop)
         while True:
             try:

@@ -19,6 +19,8 @@ from threading import Thread
 
 from mcprig.sandbox import supervisor
 
+assert sys.platform == "linux"
+
 LOOPBACK = "127.0.0.1"
 _LOOPBACK_6 = "::1"
 # Names get addresses that look public, since a server's guard against SSRF would refuse private ones.

@@ -1,22 +1,20 @@
-"""One child process with pipes, in a process group of its own."""
+"""One child process with pipes, which is ended with all that it has started."""
 
 import asyncio
 import os
-import select
-import signal
-import stat
-import sys
 from collections.abc import Callable
-from contextlib import suppress
-from typing import Self, cast
+from typing import Self, TypeVar, cast
 
 from mcprig.core.errors import UsageError
 from mcprig.core.evidence import StopMethod
 from mcprig.core.target import Command
 from mcprig.sandbox.environment import environment_for, locate
-from mcprig.sandbox.group_killer import GroupKiller
 from mcprig.sandbox.permit import require_permitted
+from mcprig.system.pipes import READABLE, has_unread_bytes, new_poller
+from mcprig.system.programs import as_started, describe_status
+from mcprig.system.trees import start_options, tree_of
 
+T = TypeVar("T")
 _SIGTERM_TIMEOUT = 2.0
 _DRAIN_TIMEOUT = 0.2
 _CHUNK_BYTES = 1 << 16
@@ -46,6 +44,7 @@ class Process(asyncio.SubprocessProtocol):
         loop = asyncio.get_running_loop()
         self._readers = {1: on_stdout, 2: on_stderr}
         self._polled: dict[int, Callable[[bytes], None]] = {}
+        self._start_failure: OSError | None = None
         self.exited: asyncio.Future[None] = loop.create_future()
         self.stdout_closed: asyncio.Future[None] = loop.create_future()
         self._stderr_closed: asyncio.Future[None] = loop.create_future()
@@ -61,15 +60,12 @@ class Process(asyncio.SubprocessProtocol):
         require_permitted(command)
         process = cls(on_stdout, on_stderr)
         try:
+            argv, env = as_started([locate(command), *command.argv[1:]], environment_for(command))
             await asyncio.get_running_loop().subprocess_exec(
-                lambda: process,
-                locate(command),
-                *command.argv[1:],
-                env=environment_for(command),
-                cwd=command.cwd,
-                start_new_session=True,
-                pass_fds=pass_fds,
+                lambda: process, *argv, env=env, cwd=command.cwd, pass_fds=pass_fds, **start_options()
             )
+            if process._start_failure:
+                raise process._start_failure
         except (OSError, ValueError) as error:
             reason = error.strerror if isinstance(error, OSError) else error
             raise UsageError(f"cannot start {command.argv[0]}: {reason}") from error
@@ -78,17 +74,18 @@ class Process(asyncio.SubprocessProtocol):
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.SubprocessTransport, transport)
         self._stdin = cast(asyncio.WriteTransport, self._transport.get_pipe_transport(0))
-        group_killer = GroupKiller(pid := self._transport.get_pid())
-        from mcprig.sandbox.tree import ProcessTree  # psutil loads while the child is starting
-
-        self._tree = ProcessTree(pid, group_killer)
-        self._poller = select.poll() if sys.platform == "linux" else None
+        try:
+            self._tree = tree_of(self.pid)
+        except OSError as error:  # the loop would only log it
+            self._start_failure = error
+            transport.close()
+        self._poller = new_poller()
         for number in (2, 1):  # stderr first: it was written before the answer
             pipe = self._transport.get_pipe_transport(number)
             if pipe and self._poller and not pipe.is_closing():
                 _DirectPipeReader(pipe, self._readers[number], self._stop_polling)
                 descriptor = pipe.get_extra_info("pipe").fileno()
-                self._poller.register(descriptor, select.POLLIN)
+                self._poller.register(descriptor, READABLE)
                 self._polled[descriptor] = self._readers[number]
 
     def _stop_polling(self) -> None:
@@ -98,7 +95,7 @@ class Process(asyncio.SubprocessProtocol):
         """Blocks for output without the event loop, whose turns take longer than a quick server does."""
         if self._poller:
             for descriptor, events in self._poller.poll(milliseconds):
-                if events == select.POLLIN:  # the end of a pipe is left to the loop
+                if events == READABLE:  # the end of a pipe is left to the loop
                     self._polled[descriptor](os.read(descriptor, _CHUNK_BYTES))
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
@@ -120,12 +117,7 @@ class Process(asyncio.SubprocessProtocol):
         return self._transport.get_returncode()
 
     def describe_exit(self) -> str:
-        if self.status is None:
-            return "closed its stdout"
-        if self.status < 0:
-            with suppress(ValueError):
-                return f"was killed by {signal.Signals(-self.status).name}"
-        return f"exited with status {self.status}"
+        return "closed its stdout" if self.status is None else describe_status(self.status)
 
     def write(self, data: bytes) -> None:
         if not self._stdin.is_closing():
@@ -136,33 +128,29 @@ class Process(asyncio.SubprocessProtocol):
 
     def has_unread_input(self) -> bool | None:
         """Whether bytes are still waiting in its stdin. None where the system does not say."""
-        if sys.platform != "linux" or self._stdin.is_closing():
-            return None
-        import fcntl
-        import termios
-
-        pipe = self._stdin.get_extra_info("pipe")
-        is_socket = stat.S_ISSOCK(os.fstat(pipe.fileno()).st_mode)  # as Python 3.11.0 makes it
-        return any(fcntl.ioctl(pipe, termios.TIOCOUTQ if is_socket else termios.FIONREAD, bytes(4)))
+        return None if self._stdin.is_closing() else has_unread_bytes(self._stdin.get_extra_info("pipe"))
 
     async def drain(self) -> None:
         """Waits for the last output. A child that inherited the pipes can hold them open for ever."""
         await asyncio.wait([self.stdout_closed, self._stderr_closed], timeout=_DRAIN_TIMEOUT)
 
-    async def stop(
-        self, timeout: float, after_sigterm: float | None = None
-    ) -> tuple[StopMethod, tuple[str, ...]]:
-        """Closes stdin, then sends SIGTERM, then SIGKILL. Returns which worked, and the children left."""
+    async def stop(self, timeout: float, clean_up: float | None = None) -> tuple[StopMethod, tuple[str, ...]]:
+        """Closes stdin, then sends SIGTERM, then SIGKILL. Returns which worked, and the children left.
+
+        A program that is not stopped through its stdin gets `clean_up` seconds, on Windows after a Ctrl-C.
+        """
         try:
             self._tree.record_descendants()
             stop = StopMethod.EOF
             self.close_stdin()
             if not await self._exits_within(timeout):
                 stop = StopMethod.SIGTERM
-                self._tree.terminate()
-                if not await self._exits_within(after_sigterm or min(_SIGTERM_TIMEOUT, max(timeout, 0.5))):
+                (self._tree.interrupt if clean_up else self._tree.terminate)()
+                if not await self._exits_within(clean_up or min(_SIGTERM_TIMEOUT, max(timeout, 0.5))):
                     stop = StopMethod.SIGKILL
-            survivors = await self._survivors(min(timeout, 1.0)) if stop is StopMethod.EOF else ()
+            survivors = (
+                await _lasting(self._tree.running_names, min(timeout, 1.0)) if stop is StopMethod.EOF else ()
+            )
             self._tree.kill()
             await self.drain()
             return stop, survivors
@@ -172,6 +160,7 @@ class Process(asyncio.SubprocessProtocol):
     async def kill(self) -> None:
         self._tree.kill()
         await self._exits_within(_SIGTERM_TIMEOUT)
+        await _lasting(self._tree.is_ending, _SIGTERM_TIMEOUT)
         self._tree.reap()
         self._transport.close()
 
@@ -180,9 +169,11 @@ class Process(asyncio.SubprocessProtocol):
             await asyncio.wait([self.exited], timeout=timeout)
         return self.exited.done()
 
-    async def _survivors(self, timeout: float) -> tuple[str, ...]:
-        loop = asyncio.get_running_loop()
-        deadline = loop.time() + timeout
-        while (names := self._tree.running_names()) and loop.time() < deadline:
-            await asyncio.sleep(0.02)
-        return names
+
+async def _lasting(look: Callable[[], T], timeout: float) -> T:
+    """Waits until `look` finds nothing. Returns what it found last."""
+    loop = asyncio.get_running_loop()
+    deadline = loop.time() + timeout
+    while (found := look()) and loop.time() < deadline:
+        await asyncio.sleep(0.02)
+    return found

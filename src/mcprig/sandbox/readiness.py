@@ -4,6 +4,7 @@ import asyncio
 
 from mcprig.core.regexes import search
 from mcprig.core.target import Readiness
+from mcprig.system.pipes import LOOPBACK_CONNECT_TIMEOUT
 
 POLL_INTERVAL = 0.02
 
@@ -19,7 +20,8 @@ async def is_ready(ready: Readiness, output: bytes | bytearray) -> bool:
 async def is_port_open(port: int | str) -> bool:
     for host in ("127.0.0.1", "::1"):
         try:
-            _, writer = await asyncio.open_connection(host, port)
+            async with asyncio.timeout(LOOPBACK_CONNECT_TIMEOUT):
+                _, writer = await asyncio.open_connection(host, port)
         except OSError:
             continue
         writer.close()

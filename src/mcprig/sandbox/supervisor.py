@@ -16,6 +16,8 @@ import sys
 import threading
 from collections.abc import Callable
 
+assert sys.platform == "linux"
+
 _GENERIC_CALLS = {"openat": 56, "connect": 203, "sendto": 206, "sendmsg": 211, "sendmmsg": 269}
 _GENERIC_CALLS |= {"bind": 200, "prctl": 167, "seccomp": 277, "openat2": 437}
 _X86_CALLS = {

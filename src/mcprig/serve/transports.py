@@ -12,14 +12,13 @@ import time
 from pathlib import Path
 from typing import Any
 
-from mcprig.actions.shutdown import end_now, handled_signals
+from mcprig.actions.shutdown import end_now
 from mcprig.core.errors import UsageError
 from mcprig.core.limits import MEGABYTE
 from mcprig.sandbox.environment import TOKEN_VARIABLE
-from mcprig.sandbox.orphans import reap_adopted
-from mcprig.sandbox.watchdog import watchdog
 from mcprig.serve.server import ServeOptions, ToolService, log
 from mcprig.serve.tool import TDD
+from mcprig.system.stopping import handled_signals, reap_adopted, watchdog
 from mcprig.workspaces.sandbox import available_isolation, can_mount_packages
 from mcprig.workspaces.settings import read_settings
 

@@ -14,6 +14,7 @@ from threading import Lock, Thread
 from typing import Any, TypeVar
 
 from mcprig.sandbox.loop_thread import LoopThread
+from mcprig.system.loops import new_loop
 
 T = TypeVar("T")
 _CLEAN_UP_TIMEOUT = 5.0
@@ -21,7 +22,7 @@ _CLEAN_UP_TIMEOUT = 5.0
 
 @cache
 def portal() -> LoopThread:
-    return LoopThread("mcprig client")
+    return LoopThread("mcprig client", new_loop)
 
 
 if hasattr(os, "register_at_fork"):

@@ -171,7 +171,7 @@ class _HttpProcess(HttpServer):
 
     async def stop(self) -> None:
         self._watcher.cancel()
-        await self._process.stop(0, after_sigterm=5)
+        await self._process.stop(0, clean_up=5)
         self._recorder.flush_stderr()
 
     def _on_output(self, data: bytes) -> None:

@@ -75,14 +75,12 @@ class ServerProcess:
         await self.child.drain()
         return f"the server {self.child.describe_exit()}"
 
-    async def stop(
-        self, grace: float, after_sigterm: float | None = None
-    ) -> tuple[StopMethod, tuple[str, ...]]:
+    async def stop(self, grace: float, clean_up: float | None = None) -> tuple[StopMethod, tuple[str, ...]]:
         """Returns what ended the process, and the children that outlived it."""
         was_running = not self.child.exited.done()
         grace = grace if was_running and not self.has_ended else 0
         try:
-            method, survivors = await self.child.stop(grace, after_sigterm)
+            method, survivors = await self.child.stop(grace, clean_up)
         finally:
             await self._resources.aclose()
         return method if was_running else StopMethod.ITSELF, survivors

@@ -13,7 +13,7 @@ from mcprig.engine.failures import Place, StepFailure
 from mcprig.engine.spec.results import StepError, TestAttempt, is_check_after_test
 from mcprig.engine.spec.services import Services
 from mcprig.engine.spec.step_runner import StepRunner, ValueNotSaved
-from mcprig.sandbox.watchdog import watchdog
+from mcprig.system.stopping import watchdog
 from mcprig.wire.errors import CannotOpen, WireError
 
 _INTERRUPTED_TEARDOWN_TIMEOUT = 5.0

@@ -18,6 +18,9 @@ from mcprig.rules.steps import EXEC_RUNS, SERVICE_RUNS
 from mcprig.sandbox.helper import HelperProcess
 from mcprig.sandbox.readiness import POLL_INTERVAL, is_port_open, is_ready
 from mcprig.system.paths import local_command
+from mcprig.system.programs import is_crash
+
+_CLEAN_UP_SECONDS = 2.0
 
 
 async def _start(rule: Rule, line: CommandLine, folder: Path, env: dict[str, str]) -> HelperProcess:
@@ -82,7 +85,7 @@ class Services:
     def check(self, *, only_crashes: bool = False) -> None:
         """A crash is no status of 0, nor a signal, with which a test may stop a service on purpose."""
         for helper in self._running:
-            if helper.process.exited.done() and (not only_crashes or 0 < (helper.process.status or 0) < 128):
+            if helper.process.exited.done() and (not only_crashes or is_crash(helper.process.status or 0)):
                 fix = "Read its output. A service must stay in the foreground until the tests end."
                 raise StepFailure.of(
                     SERVICE_RUNS, f"a service {helper.process.describe_exit()}", fix=fix, stderr=helper.tail()
@@ -90,7 +93,7 @@ class Services:
 
     async def stop(self) -> None:
         running, self._running = self._running, []
-        await asyncio.gather(*(helper.process.stop(0) for helper in running))
+        await asyncio.gather(*(helper.process.stop(0, _CLEAN_UP_SECONDS) for helper in running))
 
 
 class SharedServices(Services):

@@ -1,8 +1,6 @@
 """One TCP or TLS connection, which carries one request at a time."""
 
 import asyncio
-import socket
-import sys
 import threading
 from collections.abc import Callable
 from functools import lru_cache
@@ -11,6 +9,7 @@ from typing import Protocol, cast
 from httptools import HttpParserCallbackError, HttpParserError, HttpParserUpgrade, HttpResponseParser
 
 from mcprig.core.limits import MEGABYTE
+from mcprig.system.pipes import was_refused
 from mcprig.wire.http.failures import Closing, HttpFailure
 
 _MAX_BYTES_WITHOUT_BODY = MEGABYTE  # of headers, 1xx responses, chunk extensions and trailers
@@ -131,7 +130,7 @@ class HttpSocket(asyncio.BufferedProtocol):
 
     def eof_received(self) -> None:
         if self._reader and not self._has_begun:
-            self._is_unread |= _was_refused(self.transport.get_extra_info("socket"))
+            self._is_unread |= was_refused(self.transport.get_extra_info("socket"))
         self._end(None)
 
     def connection_lost(self, error: Exception | None) -> None:
@@ -214,13 +213,3 @@ class HttpSocket(asyncio.BufferedProtocol):
 @lru_cache(maxsize=64)  # a server sends nearly the same headers each time
 def _decode_header(name: bytes, value: bytes) -> tuple[str, str]:
     return name.decode("latin-1").lower(), value.strip().decode("utf-8", "surrogateescape")
-
-
-def _was_refused(ended: socket.socket) -> bool:
-    """Whether the other side closed before all that we wrote had reached it."""
-    if sys.platform == "linux":
-        from fcntl import ioctl
-        from termios import TIOCOUTQ
-
-        return any(ioctl(ended.fileno(), TIOCOUTQ, bytes(4)))  # the bytes that it has not acknowledged
-    return ended.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR) != 0  # its reset, if that has come yet

@@ -4,23 +4,19 @@ The watchdog is another process, since a native call can keep every thread of th
 of the signal through the interpreter's wake-up descriptor, which is written without running any Python.
 """
 
-from __future__ import annotations
-
 import os
+import select
 import signal
 import sys
-from collections.abc import Collection
+from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    import asyncio
+assert sys.platform != "win32"
 
-STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
-HEARTBEAT_TIMEOUT = 6.0  # with no turn of the event loop. A regular expression gets less time
-STOP_TIMEOUT = 30.0  # from the signal, or from the last teardown step
-_HEARTBEAT_INTERVAL = 0.5
-ALIVE, PROGRESS, SPARE, DISMISS = b"a", b"p", b"s", b"q"  # no signal has such a number
+from mcprig.system import heartbeats
+from mcprig.system.posix.children import child_ids
+
+STOP_SIGNALS = [signal.SIGINT, signal.SIGTERM, signal.SIGHUP]
 # Until a signal comes, a shell waits in place of a second Python.
 _WAIT_SCRIPT = """cd /; stops=$1; shift
 while byte=$(command -p dd bs=1 count=1) && [ "${byte:-q}" != q ]; do
@@ -29,22 +25,26 @@ while byte=$(command -p dd bs=1 count=1) && [ "${byte:-q}" != q ]; do
 done"""
 
 
-class Watchdog:
-    """This changes the whole process, so only the command line starts it. Until then it does nothing."""
-
+class WatchdogProcess(heartbeats.Watchdog):
     def __init__(self) -> None:
         self.pid: int | None = None
+        self.inherited: set[int] = set()  # a shell that ran us with `exec` leaves us its jobs
         self._pipe = -1
 
-    def start(self, inherited: Collection[int]) -> None:
-        """`inherited` are children that are not ours to end. The caller handles SIGUSR2, by exiting."""
-        if sys.platform == "win32":
-            return
+    def start(self, end_now: Callable[[], object]) -> None:
+        def force_exit(*_: object) -> None:
+            with suppress(OSError):
+                if select.select([], [2], [], 0)[1]:  # a full pipe may be why we are here
+                    os.write(2, heartbeats.FORCED_STOP)
+            end_now()
+
+        signal.signal(signal.SIGUSR2, force_exit)
+        self.inherited = child_ids()
         read_end, self._pipe = os.pipe()
         os.set_blocking(self._pipe, False)
-        numbers = map(str, (os.getpid(), HEARTBEAT_TIMEOUT, STOP_TIMEOUT, *inherited))
+        numbers = (os.getpid(), heartbeats.HEARTBEAT_TIMEOUT, heartbeats.STOP_TIMEOUT, *self.inherited)
         stops = "".join(map(chr, STOP_SIGNALS))
-        forced_stop = [sys.executable, "-m", "mcprig.sandbox.forced_stop", *numbers]
+        forced_stop = [sys.executable, "-m", "mcprig.system.posix.forced_stop", *map(str, numbers)]
         with suppress(OSError):
             self.pid = os.posix_spawn(
                 "/bin/sh",
@@ -61,20 +61,12 @@ class Watchdog:
             os.register_at_fork(after_in_child=self._detach)
         os.close(read_end)
 
-    def send_heartbeats(self, loop: asyncio.AbstractEventLoop) -> None:
-        """Sends heartbeats from this loop, so that an orderly stop after a signal may go on."""
-        self._send(ALIVE)
-        loop.call_later(_HEARTBEAT_INTERVAL, self.send_heartbeats, loop)
-
-    def note_progress(self) -> None:
-        self._send(PROGRESS)
-
     def spare_orphans(self) -> None:
-        self._send(SPARE)
+        self._send(heartbeats.SPARE)
 
     def dismiss(self) -> None:
         if pid := self.pid:
-            self._send(DISMISS)
+            self._send(heartbeats.DISMISS)
             self._detach()
             with suppress(ChildProcessError):
                 os.waitpid(pid, 0)
@@ -91,4 +83,4 @@ class Watchdog:
                 os.write(self._pipe, message)
 
 
-watchdog = Watchdog()
+watchdog = WatchdogProcess()

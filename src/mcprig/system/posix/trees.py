@@ -7,11 +7,13 @@ from contextlib import suppress
 
 import psutil
 
-from mcprig.sandbox.group_killer import GroupKiller
-from mcprig.sandbox.orphans import descendants, is_alive
+assert sys.platform != "win32"
+
+from mcprig.system.posix.children import descendants, is_alive
+from mcprig.system.posix.group_killer import GroupKiller
 
 
-class ProcessTree:
+class GroupTree:
     """A process group, and the descendants that were seen to leave it."""
 
     def __init__(self, leader: int, group_killer: GroupKiller) -> None:
@@ -41,12 +43,17 @@ class ProcessTree:
     def terminate(self) -> None:
         self._signal(signal.SIGTERM)
 
+    interrupt = terminate
+
     def kill(self) -> None:
         if not self._ended:  # the group's number may be someone else's later
             self._ended = True
             self.record_descendants()
-            self._signal(getattr(signal, "SIGKILL", signal.SIGTERM))
+            self._signal(signal.SIGKILL)
             self._group_killer.dismiss()
+
+    def is_ending(self) -> bool:
+        return False
 
     def reap(self) -> None:
         """Under `reaping_orphans`, descendants whose parent died first are left to us as zombies."""
@@ -56,10 +63,9 @@ class ProcessTree:
                     process.wait(0)
 
     def _signal(self, number: int) -> None:
-        if sys.platform != "win32":
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(self._leader, number)
+        with suppress(ProcessLookupError, PermissionError):  # macOS gives the second for a group of zombies
+            os.killpg(self._leader, number)
         for process in self._known:
             with suppress(psutil.Error, ProcessLookupError):
-                if sys.platform == "win32" or os.getpgid(process.pid) != self._leader:
+                if os.getpgid(process.pid) != self._leader:
                     process.send_signal(number)

@@ -1,7 +1,6 @@
 """Kills a process group if mcprig itself is killed before it can do so."""
 
 import subprocess
-import sys
 from contextlib import suppress
 
 
@@ -10,17 +9,16 @@ class GroupKiller:
 
     def __init__(self, group: int) -> None:
         self._shell: subprocess.Popen[bytes] | None = None
-        if sys.platform != "win32":
-            with suppress(OSError):
-                self._shell = subprocess.Popen(
-                    ["/bin/sh", "-c", 'read _ || kill -s KILL -- "-$0"', str(group)],
-                    stdin=subprocess.PIPE,
-                    stdout=subprocess.DEVNULL,
-                    stderr=subprocess.DEVNULL,
-                    cwd="/",
-                    env={},
-                    start_new_session=True,
-                )
+        with suppress(OSError):
+            self._shell = subprocess.Popen(
+                ["/bin/sh", "-c", 'read _ || kill -s KILL -- "-$0"', str(group)],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                cwd="/",
+                env={},
+                start_new_session=True,
+            )
 
     def dismiss(self) -> None:
         if shell := self._shell:
