@@ -59,6 +59,7 @@ install_programs() {
     rm -rf "$programs"
     micromamba create -qy --platform win-64 -p "$programs" -c conda-forge "python=$version" nodejs=20
     rm -rf "${programs:?}"/{bin,lib} # pip, laid out for Linux. `lib` would hide `Lib`
+    sed -i '/^::/d' "$programs"/np[mx].cmd # Wine 8 prints these comments, which Windows does not
     touch "$programs/.ready"
 }
 

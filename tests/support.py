@@ -125,7 +125,7 @@ def processes_in(folder):
     """Every test runs in a folder of its own, which all that it starts inherit."""
     found = []
     for process in psutil.process_iter():
-        with suppress(psutil.Error):
+        with suppress(psutil.Error, OSError):
             if process.pid != os.getpid() and process.cwd() == str(folder):
                 found.append(process)
     return found

@@ -37,7 +37,8 @@ def tree_of(leader: int) -> ProcessTree:
     if sys.platform == "win32":
         from mcprig.system.windows.trees import JobTree
 
-        return JobTree(leader)    else:
+        return JobTree(leader)
+    else:
         from mcprig.system.posix.group_killer import GroupKiller
 
         group_killer = GroupKiller(leader)
