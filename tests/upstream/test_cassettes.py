@@ -1,7 +1,7 @@
 """Recording against a real API, and replaying with that API gone."""
 
 import json
-import signal
+import os
 import subprocess
 import time
 from pathlib import Path
@@ -16,6 +16,7 @@ from mcprig.specs.cassettes import read_cassette
 from mcprig.upstream.cassettes import CassettePlayer
 from mcprig.upstream.recording import CassetteRecorder
 from tests.support import MCPRIG, mcprig, stdio, wait_until
+from tests.systems import INTERRUPTIBLE, interrupt
 from tests.upstream.support import COOKIE, TOKEN, WEBHOOK_SECRET, real_api, run, write
 
 KEY = "live7Hq2Zx9Lm4Tp8Vw3Kd"
@@ -112,10 +113,13 @@ def test_an_interrupted_or_failed_recording_leaves_the_old_cassettes():
         old = files("__cassettes__")
         write_for({"a": getting("2"), "b": getting("slow")})
         with subprocess.Popen(
-            [*MCPRIG, "run", "--upstream", "record"], env=env, stdout=subprocess.DEVNULL
+            [*MCPRIG, "run", "--upstream", "record"],
+            env=os.environ | env,
+            stdout=subprocess.DEVNULL,
+            **INTERRUPTIBLE,
         ) as process:
             wait_until(lambda: any("slow" in path for path in api.seen))
-            process.send_signal(signal.SIGINT)
+            interrupt(process)
         assert (process.returncode, files("__cassettes__")) == (130, old)
         write_for({"a": getting("nobody")})
         assert "the old cassette was kept" in run("--upstream", "record", env=env).err

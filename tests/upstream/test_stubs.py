@@ -211,7 +211,8 @@ def test_shards_keep_the_requests():
 
     assert (merged.code, merged.json["upstream"]["tools"]) == (0, ["send"])
     assert all(
-        "GET https://api.example.com/b got a 200" in Path(name).read_text() for name in ("a.xml", "a.html")
+        "GET https://api.example.com/b got a 200" in Path(name).read_text("utf-8")
+        for name in ("a.xml", "a.html")
     )
 
 

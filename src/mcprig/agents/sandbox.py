@@ -10,6 +10,7 @@ from mcprig.sandbox.base import Sandbox
 from mcprig.sandbox.bubblewrap import Bubblewrap, path_in_sandbox
 from mcprig.sandbox.environment import command_with_only
 from mcprig.sandbox.installs import NodeRuntime
+from mcprig.system.sockets import listen_at
 
 _PORT = 8001  # each sandbox has a loopback of its own
 
@@ -31,12 +32,7 @@ class AgentSandbox(Sandbox):
         if not self.is_sandboxed:
             listener = socket.create_server(("127.0.0.1", 0))
             return listener, f"http://127.0.0.1:{listener.getsockname()[1]}"
-        descriptor = os.open(self._root / "proxy", os.O_RDONLY)
-        try:  # a socket's path has at most 107 bytes, and the temp folder's may have more
-            listener = socket.create_server(f"/proc/self/fd/{descriptor}/socket", family=socket.AF_UNIX)
-        finally:
-            os.close(descriptor)
-        return listener, f"http://127.0.0.1:{_PORT}"
+        return listen_at(self._root / "proxy/socket"), f"http://127.0.0.1:{_PORT}"
 
     def command(self, invocation: CliInvocation) -> Command:
         """Each prompt has a new sandbox, on the same home."""
@@ -50,7 +46,7 @@ class AgentSandbox(Sandbox):
         env = {"HOME": self.home, "LANG": "C.UTF-8", "PATH": search_path} | invocation.env
         cwd = str(self._root / "work")
         if not self.is_sandboxed:
-            env |= dict.fromkeys(("USERPROFILE", "APPDATA", "LOCALAPPDATA"), self.home)
+            env |= dict.fromkeys(("USERPROFILE", "APPDATA", "LOCALAPPDATA", "TEMP"), self.home)
             return command_with_only(env, invocation.argv, cwd, is_confined=False)
         bwrap = Bubblewrap()
         bwrap.run_as(1000)

@@ -14,9 +14,13 @@ from mcprig.engine.resumed import ResumedRun
 from mcprig.engine.scheduling import run_until_stopped
 from mcprig.engine.verdicts import withhold_pass
 from mcprig.store.records import JobAddress
+from mcprig.system.open_files import allow_open_files
 
 if TYPE_CHECKING:
     from mcprig.engine.upstreams import RunUpstreams
+
+_USUAL_OPEN_FILES = 1024  # Linux's limit. With the 256 of macOS, a few dozen servers would use them up
+_OPEN_FILES_OF_A_SESSION = 16
 
 
 class RemoteExecutor(Protocol):
@@ -98,6 +102,8 @@ async def _run_in_turn(run: RunContext, sessions: list[SessionPlan]) -> None:
 
 
 async def run_session(run: RunContext, session: SessionPlan) -> None:
+    at_once = max(run.plan.jobs, run.plan.concurrency)
+    allow_open_files(max(_USUAL_OPEN_FILES, at_once * _OPEN_FILES_OF_A_SESSION))
     if session.is_action:
         assert run.run_action is not None
         await run.run_action(run, session)

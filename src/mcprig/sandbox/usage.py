@@ -12,6 +12,7 @@ import psutil
 from msgspec import Struct
 
 from mcprig.core.limits import MEGABYTE
+from mcprig.system.usage import descriptors_of, parents_at_first, parents_of
 
 # How far a healthy process may grow before its allocator or its collector settles.
 _PYTHON_WARM_UP = 12 * MEGABYTE
@@ -21,7 +22,10 @@ _SIZES_ITS_HEAP_BY_THE_MACHINE = ("java", "dotnet")
 _MAX_MEASURED_CHILDREN = 200  # later ones are only counted
 _MIN_RUNTIME_BYTES = 2 * MEGABYTE
 # These pass the port on to a container or another machine, and what they hold is not the server's.
-_FORWARDERS = ("docker", "com.docker", "podman", "rootless", "gvproxy", "vpnkit", "ssh", "kubectl", "socat")
+_FORWARDERS = (
+    *("docker", "com.docker", "podman", "rootless", "gvproxy", "vpnkit", "ssh", "kubectl", "socat"),
+    *("wsl", "svchost", "orbstack", "limactl"),
+)
 
 
 class ProcessUsage(Struct):
@@ -89,8 +93,8 @@ class UsageMeter:
         return max(sizes)
 
     def _update_members(self, roots: Collection[int]) -> None:
-        known = self._parents
-        self._parents = {pid: known[pid] if pid in known else _parents_of(pid) for pid in psutil.pids()}
+        known = self._parents or parents_at_first(roots)
+        self._parents = {pid: known[pid] if pid in known else parents_of(pid) for pid in psutil.pids()}
         children: dict[int, list[int]] = {}
         for pid, parents in self._parents.items():
             for parent in parents:
@@ -107,26 +111,11 @@ class UsageMeter:
             return process.status() == psutil.STATUS_ZOMBIE and process.ppid() not in self._members
 
 
-def _parents_of(pid: int) -> tuple[int, ...]:
-    """Its session's leader counts too, which finds a grandchild whose parent has exited."""
-    if pid != os.getpid():
-        with suppress(psutil.Error, OSError):
-            parent = psutil.Process(pid).ppid()
-            return (parent,) if sys.platform == "win32" else (parent, os.getsid(pid))
-    return ()
-
-
-def descriptors_of(process: psutil.Process) -> int:
-    if sys.platform == "win32":
-        return process.num_handles()
-    return process.num_fds()
-
-
 def can_be_measured(pid: int) -> bool:
     try:
         process = psutil.Process(pid)
         descriptors_of(process)
-        return not process.name().lower().startswith(_FORWARDERS)
+        return not _program_of(process).name.lower().startswith(_FORWARDERS)
     except psutil.Error:
         return False
 
@@ -153,12 +142,18 @@ def _serves(bound: str, host: str) -> bool:
     return address.is_unspecified or bound == host or (address.is_loopback and host.endswith("localhost"))
 
 
+def _program_of(process: psutil.Process) -> Path:
+    """A server may give itself a title. What the system will not name can still be measured."""
+    for ask in (process.exe, process.name):
+        with suppress(psutil.AccessDenied, OSError):
+            if program := ask():
+                return Path(program)
+    return Path()
+
+
 def _warm_up_of(process: psutil.Process, size: int) -> int:
     """A collector lets garbage grow in proportion to what is alive."""
-    program = Path(process.name())
-    with suppress(psutil.Error):
-        program = Path(process.exe() or program)  # a server may give itself a title
-    name = program.name.lower()
+    name = (program := _program_of(process)).stem.lower()
     if name.startswith("python"):
         return _PYTHON_WARM_UP + size // 8
     if name.startswith(_SIZES_ITS_HEAP_BY_THE_MACHINE):

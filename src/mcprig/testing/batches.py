@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import KW_ONLY, dataclass
-from time import monotonic
+from time import perf_counter
 from typing import Any
 
 from mcprig.core.errors import UsageError
@@ -100,7 +100,7 @@ class BatchResult(MustBeRead):
 async def run_cases(
     cases: list[EvalCase], run: Callable[[EvalCase], Awaitable[EvalResult]], concurrency: int
 ) -> BatchResult:
-    began, outcomes = monotonic(), list(map(EvalCaseResult, cases))
+    began, outcomes = perf_counter(), list(map(EvalCaseResult, cases))
 
     async def work(outcome: EvalCaseResult) -> None:
         if skip := outcome.case.skip:
@@ -113,7 +113,7 @@ async def run_cases(
             outcome.verdict, outcome.reason = verdict_of(error), str(error)
 
     await run_in_pool(outcomes, work, concurrency)
-    return BatchResult(outcomes, monotonic() - began)
+    return BatchResult(outcomes, perf_counter() - began)
 
 
 async def _check(outcome: EvalCaseResult, result: EvalResult) -> None:

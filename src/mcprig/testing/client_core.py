@@ -6,7 +6,7 @@ Every coroutine here runs on the portal's loop.
 import atexit
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
-from time import monotonic
+from time import perf_counter
 from typing import Any, Literal, TypeVar
 
 from mcprig.core.catalog import ListKind
@@ -153,14 +153,14 @@ class ClientCore:
             schema = as_object((await self.live.session.tool(name)).get("inputSchema"))
             if timeout is not None and given is None and "timeout" in as_object(schema.get("properties")):
                 raise UsageError(f'{name} has an argument "timeout" too. Give its arguments as one dict.')
-            result, time, began = None, datetime.now(UTC), monotonic()
+            result, time, began = None, datetime.now(UTC), perf_counter()
             try:
                 step = Step(call=name, arguments=arguments, task=task)
                 result = await self._request(ToolResult, step, timeout)
                 return result
             finally:
                 self.history.append(
-                    ToolCall(name, arguments, result, monotonic() - began, time, self.live.redactor)
+                    ToolCall(name, arguments, result, perf_counter() - began, time, self.live.redactor)
                 )
 
         return await self.perform(work)

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from inspect import isawaitable
-from time import monotonic
+from time import perf_counter
 from typing import Any, overload
 
 from msgspec import UNSET
@@ -123,15 +123,15 @@ class Suite:
         def finished(value: Any) -> Any:
             return wait(value) if isawaitable(value) else value
 
-        began = monotonic()
+        began = perf_counter()
         return SuiteResult(
-            self.name, [self._case(case, server, finished) for case in self.cases], monotonic() - began
+            self.name, [self._case(case, server, finished) for case in self.cases], perf_counter() - began
         )
 
     def _case(self, case: Case, server: Client | AsyncClient, finished: Callable[[Any], Any]) -> CaseResult:
         if case.skip:
             return CaseResult(case, Verdict.SKIPPED, None if case.skip is True else case.skip)
-        began, result = monotonic(), None
+        began, result = perf_counter(), None
         problems: list[tuple[Verdict, str]] = []
 
         def hook(name: str) -> None:
@@ -151,7 +151,7 @@ class Suite:
         finally:
             hook("after_each")
         verdict, reason = problems[0] if problems else (Verdict.PASSED, None)
-        return CaseResult(case, verdict, reason, result, monotonic() - began)
+        return CaseResult(case, verdict, reason, result, perf_counter() - began)
 
 
 def _refuse_awaitable(value: Awaitable[Any]) -> None:

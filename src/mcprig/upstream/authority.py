@@ -32,9 +32,9 @@ def context_for(host: str, is_trusted: bool) -> ssl.SSLContext:
     return context
 
 
-def bundle(real: ssl.SSLContext | None) -> bytes:
+def bundle(real: list[bytes]) -> bytes:
     """Ours, and the real authorities if some requests are let out."""
-    others = map(ssl.DER_cert_to_PEM_cert, real.get_ca_certs(binary_form=True) if real else ())
+    others = map(ssl.DER_cert_to_PEM_cert, real)
     return _authority(True).cert_pem.bytes() + "".join(others).encode()
 
 

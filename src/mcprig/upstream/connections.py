@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 import h11
 
 from mcprig.core.http_messages import ApiAnswer, ApiRequest, Fault, origin_of
+from mcprig.system.trust import why_authority_is_refused
 from mcprig.upstream.authority import context_for
 from mcprig.upstream.sockets import AcceptedSocket
 from mcprig.upstream.stand_in import StandIn
@@ -25,7 +26,7 @@ _MAX_HEAD_BYTES = 1 << 20
 _FRAMING_HEADERS = ("content-length", "transfer-encoding", "connection", "keep-alive")
 _PHRASES = {status.value: status.phrase for status in HTTPStatus}
 _NOT_HTTP, _GRPC = "it does not speak HTTP", "it speaks only HTTP/2, as gRPC does"
-_PINNED = "it refuses mcprig's certificate: it pins one, or has a list of authorities of its own"
+_PINNED = f"it refuses mcprig's certificate: {why_authority_is_refused()}"
 
 
 class InterceptedConnection:

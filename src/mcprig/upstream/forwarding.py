@@ -1,8 +1,5 @@
 """Sends a request on to the real API."""
 
-import ssl
-from contextlib import suppress
-
 import aiohttp
 from yarl import URL
 
@@ -11,6 +8,7 @@ from mcprig.core.http_messages import ApiAnswer, ApiRequest
 from mcprig.core.limits import MEGABYTE
 from mcprig.core.text import one_line
 from mcprig.sandbox.environment import proxy_from_environment
+from mcprig.system.trust import authorities_of, client_context, load_readable
 
 _HOP_HEADERS = frozenset(
     {"connection", "content-length", "expect", "keep-alive", "te", "transfer-encoding", "upgrade"}
@@ -21,10 +19,11 @@ _HOP_HEADERS = frozenset(
 class RealNetwork:
     def __init__(self, own_authorities: list[str]) -> None:
         """It trusts what the server would: the system's authorities, and the files that it was given."""
-        self.trusted = ssl.create_default_context()
-        for file in own_authorities:
-            with suppress(OSError):
-                self.trusted.load_verify_locations(file)
+        self._trusted, self._own_authorities = client_context(), own_authorities
+        load_readable(self._trusted, own_authorities)
+
+    def authorities(self) -> list[bytes]:
+        return authorities_of(self._trusted, self._own_authorities)
 
     async def send(self, request: ApiRequest, max_bytes: int) -> ApiAnswer | str:
         """The whole answer, decompressed, or why there is none. Redirects are left to the server."""
@@ -40,7 +39,7 @@ class RealNetwork:
                     skip_auto_headers=("accept", "content-type", "user-agent"),
                     data=request.body or None,
                     allow_redirects=False,
-                    ssl=self.trusted,
+                    ssl=self._trusted,
                     proxy=proxy_from_environment(request.url.partition(":")[0], request.host, request.port),
                 ) as response,
             ):

@@ -19,6 +19,7 @@ from mcprig.core.target import Command
 from mcprig.sandbox.base import Sandbox
 from mcprig.sandbox.environment import environment_for
 from mcprig.sandbox.launchers import offline_variables
+from mcprig.system.sockets import receive_sockets
 from mcprig.upstream import authority
 from mcprig.upstream.connections import InterceptedConnection
 from mcprig.upstream.stand_in import StandIn
@@ -30,6 +31,7 @@ _CA_VARIABLES = (
     *("DENO_CERT", "GIT_SSL_CAINFO", "HTTPLIB2_CA_CERTS"),
 )
 _NOTICE_TIMEOUT = 30.0
+_AFTER_A_FAILED_ACCEPT = 0.01
 _MAX_NOTICE_BYTES = 1024
 
 
@@ -64,7 +66,7 @@ class RequestInterceptor(Sandbox):
 
     def _trust(self, env: dict[str, str]) -> dict[str, str]:
         stand_in, store = self._stand_in, self._root / "authorities.p12"
-        real = stand_in.network.trusted if stand_in.network and stand_in.may_let_out else None
+        real = stand_in.network.authorities() if stand_in.network and stand_in.may_let_out else []
         self.bundle.write_bytes(pem := authority.bundle(real))
         store.write_bytes(authority.java_trust_store(pem))
         shutil.copy(_PRELOADS / "sitecustomize.py", self._root)
@@ -81,12 +83,10 @@ class RequestInterceptor(Sandbox):
         self._resources.callback(self._loop.remove_reader, ours)
 
     def _take_over(self, channel: socket.socket) -> None:
-        notice, descriptors, _, _ = socket.recv_fds(channel, _MAX_NOTICE_BYTES, 1)
+        notice, connections = receive_sockets(channel, _MAX_NOTICE_BYTES)
         host, _, port = notice.decode().rpartition(" ")
-        for descriptor in descriptors:
-            self._spawn(
-                self._serve(connection := socket.socket(fileno=descriptor), (host, int(port))), connection
-            )
+        for connection in connections:
+            self._spawn(self._serve(connection, (host, int(port))), connection)
 
     # Outside it
 
@@ -118,8 +118,11 @@ class RequestInterceptor(Sandbox):
         self, listener: socket.socket, serve: Callable[[socket.socket, int], Coroutine[Any, Any, None]]
     ) -> None:
         while True:
-            with suppress(ConnectionError):
+            try:
                 connection, (_, source_port) = await self._loop.sock_accept(listener)
+            except OSError:  # Windows reports so a client that left before it was accepted
+                await asyncio.sleep(_AFTER_A_FAILED_ACCEPT)
+            else:
                 self._spawn(serve(connection, source_port), connection)
 
     async def _read_notices(self, notices: socket.socket) -> None:

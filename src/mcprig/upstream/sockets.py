@@ -6,10 +6,11 @@ asyncio's streams cannot start TLS on bytes that were already read, which is how
 import asyncio
 import socket
 import ssl
-import struct
 from collections.abc import Callable
 from contextlib import suppress
 from typing import TypeVar
+
+from mcprig.system.sockets import reset_on_close
 
 T = TypeVar("T")
 _CHUNK_BYTES = 1 << 16
@@ -77,7 +78,7 @@ class AcceptedSocket:
             await asyncio.wait([sending])
 
     def reset(self) -> None:
-        self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        reset_on_close(self._socket)
 
     async def _receive(self) -> bytes:
         data = await self._loop.sock_recv(self._socket, _CHUNK_BYTES)

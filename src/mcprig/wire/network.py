@@ -9,6 +9,7 @@ from yarl import URL
 from mcprig.core.errors import UsageError
 from mcprig.core.target import Endpoint
 from mcprig.sandbox.environment import proxy_from_environment
+from mcprig.system.trust import client_context
 
 
 def same_origin(one: URL, other: URL) -> bool:
@@ -19,11 +20,6 @@ def proxy_for(endpoint: Endpoint, url: URL) -> str | None:
     if endpoint.proxy or endpoint.launch:
         return endpoint.proxy
     return proxy_from_environment(url.scheme, url.host or "", url.port)
-
-
-def ssl_context(ca_file: str | None) -> ssl.SSLContext | bool:
-    """For a library that has a context of its own for the system's CAs."""
-    return True if ca_file is None else tls_context(ca_file)
 
 
 def tls_context(ca_file: str | None) -> ssl.SSLContext:
@@ -37,7 +33,7 @@ def tls_context(ca_file: str | None) -> ssl.SSLContext:
 
 @lru_cache(maxsize=8)
 def _load_context(ca_file: str | None, modified: int) -> ssl.SSLContext:
-    context = ssl.create_default_context()
+    context = client_context()
     context.set_alpn_protocols(["http/1.1"])
     if ca_file:
         context.load_verify_locations(ca_file)

@@ -16,7 +16,7 @@ _RECORD_OVERHEAD = 64  # so that a flood of tiny writes is bounded too
 class Recorder:
     def __init__(self, watcher: Callable[[EvidenceRecord], None] | None = None) -> None:
         self.watcher = watcher
-        self._began = time.monotonic()
+        self._began = time.perf_counter()
         self.records: list[EvidenceRecord] = []
         self.while_waiting: Callable[[], None] | None = None  # work to do while the server has a request
         self.connection = 0  # the number of the current connection
@@ -32,7 +32,7 @@ class Recorder:
         self.unprompted = 0
 
     def now(self) -> float:
-        return time.monotonic() - self._began
+        return time.perf_counter() - self._began
 
     def begin_call(self, exchange: Exchange) -> None:
         self.current_call = SEVERAL_CALLS if self.calls_in_flight else exchange.call

@@ -9,7 +9,8 @@ import psutil
 
 from mcprig.core.resource_evidence import ResourceKind, ResourceSample, ResourceSeries
 from mcprig.core.target import Endpoint
-from mcprig.sandbox.usage import UsageMeter, can_be_measured, descriptors_of, listeners_on
+from mcprig.sandbox.usage import UsageMeter, can_be_measured, listeners_on
+from mcprig.system.usage import descriptors_of
 from mcprig.wire.session import SessionProtocol
 
 _MAX_SAMPLES = 256

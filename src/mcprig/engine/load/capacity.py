@@ -1,6 +1,5 @@
 """Whether this machine can hold a load's sessions. What it cannot hold would look like the server's fault."""
 
-import sys
 from collections.abc import Sequence
 
 import psutil
@@ -10,6 +9,7 @@ from mcprig.core.limits import MEGABYTE
 from mcprig.core.target import Endpoint, Target
 from mcprig.core.text import count
 from mcprig.engine.server_session import ServerSession
+from mcprig.system.open_files import allow_open_files
 
 _SPARE_DESCRIPTORS = 48
 _OVER_HTTP, _OVER_STDIO = 3, 5  # for one session: a request and two streams, or a process's pipes
@@ -17,21 +17,16 @@ _OVER_HTTP, _OVER_STDIO = 3, 5  # for one session: a request and two streams, or
 
 def require_descriptors(targets: Sequence[Target], sessions: int) -> None:
     """Raises this process's limit as far as it is needed and allowed."""
-    if sys.platform == "win32":
-        return
-    import resource
-
     each = sum(_OVER_HTTP if isinstance(target, Endpoint) else _OVER_STDIO for target in targets)
     needed = sessions * each + _SPARE_DESCRIPTORS
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    if 0 <= hard < needed:
-        fewer = (hard - _SPARE_DESCRIPTORS) // each
+    if (allowed := allow_open_files(2 * needed)) < needed:
+        fewer = (allowed - _SPARE_DESCRIPTORS) // each
         raise Unavailable(
             f"{count(sessions, 'session')} need about {needed:,} file descriptors, and mcprig may open only "
-            f"{hard:,}. Raise the limit with `ulimit -n`" + f", or use --sessions {fewer}" * (fewer > 0) + "."
+            f"{allowed:,}. Raise the limit with `ulimit -n`"
+            + f", or use --sessions {fewer}" * (fewer > 0)
+            + "."
         )
-    if 0 <= soft < 2 * needed:
-        resource.setrlimit(resource.RLIMIT_NOFILE, (2 * needed if hard < 0 else min(hard, 2 * needed), hard))
 
 
 def require_memory(started: Sequence[ServerSession], sessions: int) -> None:

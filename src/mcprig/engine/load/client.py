@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 from itertools import cycle
-from time import monotonic
+from time import perf_counter
 
 from mcprig.core.catalog import ListKind
 from mcprig.core.evidence import SessionRenewed
@@ -53,7 +53,7 @@ class LoadClient:
         self._has_connected = False
         self._shared = [each for each in self.sessions if isinstance(each.target, Endpoint)]
         self._compares_tenants = len(self._shared) > 1 and not load.writers
-        self._session_began = monotonic()
+        self._session_began = perf_counter()
         self._run_began = 0.0
 
     @property
@@ -74,7 +74,7 @@ class LoadClient:
             attempt.errors.append((error, None))
             self._load.schedule.take(self._fold(self._tests[0], attempt, 0.0))
         else:
-            figures.last_answer = self._session_began = monotonic()
+            figures.last_answer = self._session_began = perf_counter()
             self._has_connected = True
 
     async def try_made_up_arguments(self) -> None:
@@ -124,7 +124,7 @@ class LoadClient:
 
     async def _attempt(self, test: RepeatedTest) -> TestAttempt:
         self._runs += 1
-        self._run_began = monotonic()
+        self._run_began = perf_counter()
         if is_marked := test.uses_trial_id and self._load.varies_trial_id:
             self._steps.saved[TRIAL_ID] = self._isolation.trial_id(self._number, self._runs)
         self._steps.begin_test(test.case)
@@ -144,7 +144,7 @@ class LoadClient:
         elif self._compares_tenants and not found:
             found += isolation.other_tenants_answers(session)
         for renewed in (each for each in records if type(each) is SessionRenewed):
-            age, self._session_began = monotonic() - self._session_began, monotonic()
+            age, self._session_began = perf_counter() - self._session_began, perf_counter()
             if self._load.share.sessions > 1:
                 found += isolation.ended_sessions(renewed, self._number, age)
         for record in found:
@@ -172,6 +172,6 @@ class LoadClient:
         elif is_failure and is_unanswered(last := calls[-1][0]):
             self._load.note_no_answer(test, last)
         else:
-            figures.last_answer, test.unanswered_in_a_row = monotonic(), 0
+            figures.last_answer, test.unanswered_in_a_row = perf_counter(), 0
             test.server_was_up = max(test.server_was_up, self._run_began)
         return len(calls)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Container, Sequence
-from time import monotonic
+from time import perf_counter
 
 from mcprig.core.events import TrialFinished
 from mcprig.core.evidence import Exchange, Frame, NoResponseReason, Opened, ServerLabel
@@ -38,13 +38,13 @@ class LoadFigures:
         self.errors_by_kind = Counter[str]()
         self.openings = Histogram()
         self.ended_sessions = 0
-        self.last_answer = monotonic()
+        self.last_answer = perf_counter()
         self.timeline = Timeline(spec=spec)
         self.began: float | None = None  # what is counted before that goes to the first interval
         self._interval = self.current_interval()  # of the latest calls, which their errors go to as well
 
     def current_interval(self) -> IntervalCounts:
-        return self.timeline.at(0 if self.began is None else monotonic() - self.began)
+        return self.timeline.at(0 if self.began is None else perf_counter() - self.began)
 
     @property
     def counts(self) -> list[CallCounts]:

@@ -1,6 +1,6 @@
 """All the runs of one test under a load, folded into one result."""
 
-from time import monotonic
+from time import perf_counter
 
 from msgspec import structs
 
@@ -57,7 +57,7 @@ class RepeatedTest:
         result, known = finished.result, len(self._findings)
         self._first = self._first or finished
         for finding in finished.findings[: _MAX_FINDINGS - known]:
-            self._findings.setdefault((finding.fingerprint, finding.subject), (monotonic(), finding))
+            self._findings.setdefault((finding.fingerprint, finding.subject), (perf_counter(), finding))
         self._decision = worst([self._decision, Decision(result.verdict, result.reason)])
         is_wanted = self.failures < _KEPT_FAILURES if has_failed(finished) else not self.passes
         if (is_wanted or len(self._findings) > known) and self._kept_bytes < _MAX_KEPT_BYTES:

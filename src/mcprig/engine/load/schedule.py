@@ -2,11 +2,12 @@
 
 import asyncio
 import math
-from time import monotonic
+from time import perf_counter
 
 from mcprig.core.load import LoadSettings
+from mcprig.system.clocks import TIMER_SLACK
 
-_TIMER_RESOLUTION = 0.001
+_TIMER_RESOLUTION = 0.001 + TIMER_SLACK
 _MAX_CATCH_UP = 5.0  # seconds after the end, in which calls that were due are still sent
 
 
@@ -23,7 +24,7 @@ class Schedule:
         self.begin()
 
     def begin(self) -> None:
-        self.began, self._taken_before = monotonic(), self._taken
+        self.began, self._taken_before = perf_counter(), self._taken
         self._end = self.began + self._duration + (min(self._duration, _MAX_CATCH_UP) if self._rate else 0)
 
     def stop(self) -> None:
@@ -36,12 +37,12 @@ class Schedule:
 
     @property
     def has_more(self) -> bool:
-        return self._taken < self._limit and monotonic() < self._end
+        return self._taken < self._limit and perf_counter() < self._end
 
     @property
     def unsent(self) -> int:
         """The calls that were due within the duration, and that no session was free to send."""
-        return max(0, int(self._limit) - self._taken) if self._rate and monotonic() >= self._end else 0
+        return max(0, int(self._limit) - self._taken) if self._rate and perf_counter() >= self._end else 0
 
     def take(self, calls: int) -> None:
         """A negative number gives back the calls of a test that ended early."""
@@ -52,11 +53,11 @@ class Schedule:
         assert self._rate is not None
         due = self.began + (self._taken - self._taken_before) / self._rate
         self._taken += calls
-        if (wait := due - monotonic()) <= 0:
+        if (wait := due - perf_counter()) <= 0:
             return -wait
         try:
             async with asyncio.timeout(wait):
                 await self.stopped.wait()
         except TimeoutError:
-            return max(0, monotonic() - due - _TIMER_RESOLUTION)
+            return max(0, perf_counter() - due - _TIMER_RESOLUTION)
         return None

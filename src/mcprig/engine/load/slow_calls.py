@@ -3,7 +3,7 @@
 import asyncio
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from time import monotonic
+from time import perf_counter
 
 from mcprig.core.client_evidence import HeldUpUnderLoad
 from mcprig.core.evidence import Exchange
@@ -29,7 +29,7 @@ class SlowCallWatch:
     def look(self) -> None:
         if self._pinging and not self._pinging.done():
             return
-        is_silent = monotonic() - self._figures.last_answer > _SLOW_SO_FAR
+        is_silent = perf_counter() - self._figures.last_answer > _SLOW_SO_FAR
         for session in self._sessions:
             if session.current and (is_silent or session.starts_a_process):
                 for call in session.recorder.calls_in_flight.values():

@@ -1,7 +1,7 @@
 """What the clients of one load share, and when they give up on a server."""
 
 import time
-from time import monotonic
+from time import perf_counter
 
 from mcprig.core.evidence import Exchange, NoResponseReason
 from mcprig.core.plan import SessionPlan
@@ -61,7 +61,7 @@ class LoadState:
 
     def stop_the_clock(self) -> None:
         if self.has_begun and not self.seconds:
-            self.seconds, self.unsent = monotonic() - self.schedule.began, self.schedule.unsent
+            self.seconds, self.unsent = perf_counter() - self.schedule.began, self.schedule.unsent
             self.cpu = (time.thread_time() - self._cpu_before) / self.seconds
             self.figures.timeline.extend_to(self.seconds)
             self.figures.began = None
@@ -92,7 +92,7 @@ class LoadState:
         """Each such call may have cost a timeout, so going on to the end could take hours."""
         if self._unanswered_at < self.figures.last_answer:
             self._unanswered_calls, self._unanswered_tests = 0, set()
-        self._unanswered, self._unanswered_at = exchange, monotonic()
+        self._unanswered, self._unanswered_at = exchange, perf_counter()
         self._unanswered_calls += 1
         self._unanswered_tests.add(test)
         test.unanswered_in_a_row += 1

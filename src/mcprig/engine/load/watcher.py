@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 from itertools import zip_longest
-from time import monotonic
+from time import perf_counter
 
 from mcprig.core.events import LoadProgress
 from mcprig.core.histogram import Histogram
@@ -15,6 +15,7 @@ from mcprig.engine.load.outcome import LoadOutcome
 from mcprig.engine.load.slow_calls import SlowCallWatch
 from mcprig.engine.load.state import LoadState
 from mcprig.engine.server_session import ServerSession
+from mcprig.system.clocks import TIMER_SLACK
 from mcprig.wire.resources import ResourceMonitor
 
 _FIRST_INTERVAL, _INTERVAL = 0.01, 0.1  # a short load needs its samples too
@@ -51,16 +52,16 @@ class LoadWatcher:
     async def watch(self) -> None:
         state, elapsed = self._state, 0.0
         while True:
-            due = monotonic() + min(_INTERVAL, max(_FIRST_INTERVAL, elapsed / 30))
-            await asyncio.sleep(due - monotonic())
+            due = perf_counter() + min(_INTERVAL, max(_FIRST_INTERVAL, elapsed / 30))
+            await asyncio.sleep(due - perf_counter())
             if state.has_begun:
-                elapsed = monotonic() - state.schedule.began
-                self._lags = (self._lags[0] + monotonic() - due, self._lags[1] + 1)
+                elapsed = perf_counter() - state.schedule.began
+                self._lags = (self._lags[0] + max(0, perf_counter() - due - TIMER_SLACK), self._lags[1] + 1)
                 self._sample(elapsed)
                 self.slow_calls.look()
             if state.how_it_exited:
                 state.stop("the server has exited")
-            if monotonic() >= self._next_progress:
+            if perf_counter() >= self._next_progress:
                 self._outcome.collect(state.shared)
                 self._emit_progress(elapsed)
 
@@ -93,7 +94,7 @@ class LoadWatcher:
             interval.memory = max(interval.memory or 0, sum(each.memory for each in latest))
 
     def _emit_progress(self, elapsed: float) -> None:
-        self._next_progress, figures = monotonic() + _PROGRESS_INTERVAL, self._state.figures
+        self._next_progress, figures = perf_counter() + _PROGRESS_INTERVAL, self._state.figures
         p95 = Histogram.of_all(each.latencies for each in figures.counts).in_ms().p95
         sessions = sum(client.is_connected for client in self._clients)
         if not self._state.seconds:

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
-from time import monotonic
+from time import perf_counter
 
 from mcprig.core.app_evidence import AppGone
 from mcprig.core.jsonvalue import JsonObject
@@ -46,7 +46,7 @@ class CaseRunner:
         services = Services(steps.folder) if case.services else None
         place: Place = ("tests", case.index)
         phase: str | None = "setup"
-        began = monotonic()
+        began = perf_counter()
         try:
             if case.script:
                 steps.answer_with(case.script)
@@ -71,7 +71,7 @@ class CaseRunner:
             if app_runner := steps.app_runner:
                 steps.app_runner = None
                 await app_runner.close(gently=not attempt.errors)
-            attempt.duration = monotonic() - began
+            attempt.duration = perf_counter() - began
             if self.before_teardown:
                 await self.before_teardown(attempt)
             if case.teardown or suite.after_each:

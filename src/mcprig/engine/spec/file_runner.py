@@ -3,7 +3,7 @@
 import asyncio
 from functools import partial
 from itertools import zip_longest
-from time import monotonic
+from time import perf_counter
 
 from mcprig.core.errors import BaselineUnusable
 from mcprig.core.events import TrialFinished, TrialStarted
@@ -72,7 +72,7 @@ class SpecFileRunner:
         if self._under_way is None:
             return None
         self._report_deferred()  # or a kill would leave a gap before this one
-        trial = self._results.so_far(self._under_way, monotonic() - self._began)
+        trial = self._results.so_far(self._under_way, perf_counter() - self._began)
         if eval_trial := self._steps.eval_trial:
             eval_trial.add_evidence(trial)
         return trial
@@ -82,7 +82,7 @@ class SpecFileRunner:
         attempt, self._under_way = self._under_way, None
         if attempt is None:
             return None
-        attempt.duration = monotonic() - self._began
+        attempt.duration = perf_counter() - self._began
         trial = self._results.stopped(attempt)
         if eval_trial := self._steps.eval_trial:
             eval_trial.add_evidence(trial)
@@ -110,7 +110,7 @@ class SpecFileRunner:
             self._announce(case)
         steps.begin_test(case)
         attempt, eval_trial = TestAttempt(case, mutations=steps.mutations), steps.eval_trial
-        self._under_way, self._began = attempt, monotonic()
+        self._under_way, self._began = attempt, perf_counter()
         try:
             await self._tests.attempt(attempt)
         finally:

@@ -1,6 +1,7 @@
 """Loaded by a Python server as it starts, through PYTHONPATH. It runs in the server's Python, however old.
 
-certifi ignores the system's authorities, and aiohttp ignores the proxy variables.
+certifi ignores the system's authorities, truststore ignores SSL_CERT_FILE on Windows and macOS, and aiohttp
+ignores the proxy variables.
 """
 
 from __future__ import annotations
@@ -25,7 +26,19 @@ def _trust(bundle: str) -> None:
         if str(cafile).endswith("cacert.pem"):  # any other file is pinned on purpose
             load(context, bundle)
 
+    def with_ours(wrap: Any) -> Any:
+        def wrap_with_ours(context: Any, *rest: Any, **named: Any) -> Any:
+            is_truststore = getattr(context, "sslobject_class", object).__name__ == "TruststoreSSLObject"
+            if is_truststore and not hasattr(context, "_trusts_mcprig"):
+                load(context, bundle)
+                context._trusts_mcprig = True
+            return wrap(context, *rest, **named)
+
+        return wrap_with_ours
+
     ssl.SSLContext.load_verify_locations = load_ours_too  # type: ignore[assignment]
+    for method in ("wrap_socket", "wrap_bio"):
+        setattr(ssl.SSLContext, method, with_ours(getattr(ssl.SSLContext, method)))
 
 
 def _redirect(proxy_port: int, redirect_port: int, notice_port: int) -> None:
@@ -47,18 +60,41 @@ def _redirect(proxy_port: int, redirect_port: int, notice_port: int) -> None:
         if self.family in (socket.AF_INET, socket.AF_INET6):
             own_ports.add(self.getsockname()[1])
 
+    def our_address(sock: socket.socket, address: Any) -> tuple[str, int] | None:
+        """None for a connection that is left alone."""
+        is_tcp = sock.type == socket.SOCK_STREAM and sock.family in (socket.AF_INET, socket.AF_INET6)
+        if not is_tcp or (address[1] in own_ports and address[0] in (_LOOPBACK, "::1", "localhost")):
+            return None
+        if sock.family == socket.AF_INET:
+            return _LOOPBACK, redirect_port
+        with suppress(OSError, AttributeError):  # Windows has it on by default
+            sock.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY, 0)
+        return f"::ffff:{_LOOPBACK}", redirect_port
+
+    def notify(sock: socket.socket, address: Any) -> None:
+        notice = f"{sock.getsockname()[1]} {names.get(address[0], address[0])} {address[1]}"
+        with socket.socket(type=socket.SOCK_DGRAM) as sender:
+            sender.sendto(notice.encode(), (_LOOPBACK, notice_port))
+
     def redirected(connect: Any) -> Any:
         def connect_to_mcprig(self: socket.socket, address: Any) -> Any:
-            is_tcp = self.type == socket.SOCK_STREAM and self.family in (socket.AF_INET, socket.AF_INET6)
-            if not is_tcp or (address[1] in own_ports and address[0] in (_LOOPBACK, "::1", "localhost")):
+            if (ours := our_address(self, address)) is None:
                 return connect(self, address)
-            ours = _LOOPBACK if self.family == socket.AF_INET else f"::ffff:{_LOOPBACK}"
             try:
-                return connect(self, (ours, redirect_port))
+                return connect(self, ours)
             finally:
-                notice = f"{self.getsockname()[1]} {names.get(address[0], address[0])} {address[1]}"
-                with socket.socket(type=socket.SOCK_DGRAM) as sender:
-                    sender.sendto(notice.encode(), (_LOOPBACK, notice_port))
+                notify(self, address)
+
+        return connect_to_mcprig
+
+    def redirected_in_proactor(connect: Any) -> Any:
+        def connect_to_mcprig(self: object, sock: socket.socket, address: Any) -> Any:
+            if (ours := our_address(sock, address)) is None:
+                return connect(self, sock, address)
+            with suppress(OSError):  # it has a port already. While it connects, it would not tell which
+                sock.bind((ours[0], 0))
+            notify(sock, address)
+            return connect(self, sock, ours)
 
         return connect_to_mcprig
 
@@ -66,6 +102,10 @@ def _redirect(proxy_port: int, redirect_port: int, notice_port: int) -> None:
     socket.socket.listen = listen_and_remember  # type: ignore[assignment]
     for method in ("connect", "connect_ex"):
         setattr(socket.socket, method, redirected(getattr(socket.socket, method)))
+    with suppress(ImportError):  # only Windows has this, where asyncio does not call a socket's `connect`
+        import_module("_overlapped")
+        proactor = import_module("asyncio.windows_events").IocpProactor
+        proactor.connect = redirected_in_proactor(proactor.connect)
 
 
 if __name__ == "sitecustomize":

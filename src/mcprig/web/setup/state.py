@@ -14,7 +14,7 @@ from mcprig.core.secrets import learn_secret
 from mcprig.models.local import LocalServer
 from mcprig.models.providers import SET_UP, ProviderSetup
 from mcprig.store.history import History, home
-from mcprig.wire.system_keyring import use_keyring
+from mcprig.wire.system_keyring import delete_entry, read_entry, write_entry
 
 
 class RememberedSetup(Struct):
@@ -37,7 +37,7 @@ class Setup:
 
     def restore(self) -> None:
         try:
-            if self._marker.exists() and (stored := use_keyring("get_password", self._entry)):
+            if self._marker.exists() and (stored := read_entry(self._entry)):
                 self.remembered = msgspec.json.decode(stored, type=RememberedSetup)
             if self.remembered.format > FORMAT:
                 raise newer_format(self.remembered.format, "the keyring's entry")
@@ -94,10 +94,10 @@ class Setup:
         if self.problem:
             raise UsageError(f"{self.problem}. It is left as it is.")
         if models or variables:
-            use_keyring("set_password", self._entry, msgspec.json.encode(new).decode())
+            write_entry(self._entry, msgspec.json.encode(new).decode())
             History().close()  # which makes the folder, so that git ignores it
             self._marker.touch()
         else:
-            use_keyring("delete_password", self._entry)
+            delete_entry(self._entry)
             self._marker.unlink(missing_ok=True)
         self.remembered = new

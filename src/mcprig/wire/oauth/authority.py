@@ -15,7 +15,7 @@ from mcprig.core.limits import MEGABYTE
 from mcprig.core.target import Endpoint
 from mcprig.core.text import one_line, quote
 from mcprig.wire.auth import AuthFailed, challenge_of
-from mcprig.wire.network import proxy_for, same_origin, ssl_context
+from mcprig.wire.network import proxy_for, same_origin, tls_context
 from mcprig.wire.oauth.addresses import is_resource_of, issuer_metadata_urls, resource_metadata_urls
 from mcprig.wire.oauth.vault import Grant
 
@@ -51,7 +51,7 @@ class AuthorizationServer:
                     method,
                     address,
                     proxy=proxy_for(self._endpoint, address),
-                    ssl=ssl_context(self._endpoint.ca_file),
+                    ssl=tls_context(self._endpoint.ca_file),
                     **request,
                 ) as response,
             ):

@@ -1,7 +1,6 @@
 """Where a login is kept: a file that only its owner can read, outside any project, or the system keyring."""
 
 import os
-import sys
 from hashlib import sha256
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -12,7 +11,8 @@ from msgspec import Struct
 from mcprig.core.errors import UsageError
 from mcprig.core.results import FORMAT, newer_format
 from mcprig.core.secrets import learn_secret
-from mcprig.wire.system_keyring import use_keyring
+from mcprig.system.logins import CONFIG_VARIABLE
+from mcprig.wire.system_keyring import delete_entry, read_entry, write_entry
 
 
 class Grant(Struct, kw_only=True):
@@ -56,7 +56,7 @@ class LoginStore:
                 raise newer_format(version, self.path)
             grant = msgspec.json.decode(raw, type=_LoginFile).grant
             self.in_keyring = grant is None
-            if grant is None and (stored := use_keyring("get_password", self.server)):
+            if grant is None and (stored := read_entry(self.server)):
                 grant = msgspec.json.decode(stored, type=Grant)
         except (FileNotFoundError, NotADirectoryError):
             return None
@@ -68,7 +68,7 @@ class LoginStore:
 
     def save(self, grant: Grant) -> None:
         if self.in_keyring:
-            use_keyring("set_password", self.server, msgspec.json.encode(grant).decode())
+            write_entry(self.server, msgspec.json.encode(grant).decode())
         entry = _LoginFile(FORMAT, self.server, None if self.in_keyring else grant)
         temporary = self.path.with_suffix(f".{os.getpid()}.tmp")
         try:
@@ -83,13 +83,13 @@ class LoginStore:
         """Deletes the login, and returns whether there was one."""
         if not self.path.exists():
             return False
-        if b'"grant":null' in self.path.read_bytes() and use_keyring("get_password", self.server):
-            use_keyring("delete_password", self.server)
+        if b'"grant":null' in self.path.read_bytes():
+            delete_entry(self.server)
         self.path.unlink()
         return True
 
     def try_keyring(self) -> None:
-        use_keyring("get_password", self.server)
+        read_entry(self.server)
 
 
 class _Version(Struct):
@@ -97,6 +97,4 @@ class _Version(Struct):
 
 
 def _logins_folder() -> Path:
-    """This is ~/.config on macOS too, and follows APPDATA on Windows. platformdirs does neither."""
-    variable = "APPDATA" if sys.platform == "win32" else "XDG_CONFIG_HOME"
-    return Path(os.environ.get(variable) or Path.home() / ".config") / "mcprig" / "logins"
+    return Path(os.environ.get(CONFIG_VARIABLE) or Path.home() / ".config") / "mcprig" / "logins"
