@@ -19,7 +19,7 @@ del os.environ["SSL_CERT_FILE"]  # which it reads only on Linux
 print(u.urlopen(URL, context=truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)).read().decode())""",
 }
 NODE_CLIENTS = {"https": "require('https').get(URL, { agent: false }, (got) => got.pipe(process.stdout))"}
-if not IS_WINE:  # where no Node socket can ask for keep-alive before it connects
+if not IS_WINE:  # where Node's fetch cannot connect to anything
     NODE_CLIENTS["fetch"] = "fetch(URL).then((got) => got.text()).then(console.log)"
 
 
