@@ -10,23 +10,24 @@ const repository = join(home, "..");
 const payload = join(home, "dist", "python");
 
 // `npm pack` prints the tarball's name on stdout, so nothing else may.
-function run(program, ...words) {
-  const { status } = spawnSync(program, words, { cwd: home, stdio: ["ignore", 2, 2] });
+function run(program, words, options) {
+  const { status } = spawnSync(program, words, { ...options, cwd: home, stdio: ["ignore", 2, 2] });
   if (status !== 0) process.exit(1); // it has said why
 }
 
 const compiler = join(home, "node_modules", "typescript", "bin", "tsc");
 if (!existsSync(compiler)) {
   const flags = ["--include=dev", "--ignore-scripts", "--no-audit", "--no-fund", "--no-dry-run", "--no-json"];
-  run(process.execPath, process.env.npm_execpath, "install", "--prefix", home, ...flags);
+  run(process.execPath, [process.env.npm_execpath, "install", "--prefix", home, ...flags]);
 }
 rmSync(join(home, "dist"), { recursive: true, force: true });
-run(process.execPath, compiler);
+run(process.execPath, [compiler]);
 copyFileSync(join(home, "dist", "properties.d.ts"), join(home, "dist", "properties.d.mts"));
 
 const { findInstaller } = await import("../dist/engine/installer.js");
+const { launch } = await import("../dist/engine/system.js");
 try {
-  run(...findInstaller(process.env).buildWheel(repository, payload));
+  run(...launch(findInstaller(process.env).buildWheel(repository, payload), process.env));
 } catch (error) {
   console.error(error.message);
   process.exit(1);

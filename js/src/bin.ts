@@ -3,6 +3,7 @@
 import { spawn } from "node:child_process";
 import { constants } from "node:os";
 import { findProgram } from "./engine/program.js";
+import { launch, reachesChildren, STOP_SIGNALS } from "./engine/system.js";
 
 const NO_VERDICT = 3;
 
@@ -13,13 +14,13 @@ function fail(message: string): never {
 
 async function main(): Promise<void> {
   const { command, env, name } = await findProgram(process.env);
-  const [program, ...words] = command;
-  const child = spawn(program, [...words, ...process.argv.slice(2)], { env, stdio: "inherit" });
+  const [program, words, options] = launch([...command, ...process.argv.slice(2)], env);
+  const child = spawn(program, words, { ...options, stdio: "inherit" });
   child.on("error", (error) => fail(`${name} cannot be started: ${error.message}`));
   child.on("exit", (status, signal) => process.exit(signal ? 128 + constants.signals[signal] : status));
-  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"] as const) {
+  for (const signal of STOP_SIGNALS) {
     // A terminal sends Ctrl-C to the child itself, and a second one would cost it its report.
-    process.on(signal, () => (signal === "SIGINT" && process.stdin.isTTY) || child.kill(signal));
+    process.on(signal, () => reachesChildren(signal) || child.kill(signal));
   }
 }
 

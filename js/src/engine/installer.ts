@@ -1,9 +1,7 @@
 // The commands that uv, or else Python's own venv and pip, take for each step.
 import { spawnSync } from "node:child_process";
-import { join } from "node:path";
 import { EngineError } from "../errors.js";
-
-export type Command = [program: string, ...words: string[]];
+import { type Command, launch, PYTHONS, pythonIn } from "./system.js";
 
 export interface Installer {
   name: string;
@@ -12,7 +10,7 @@ export interface Installer {
   buildWheel(source: string, into: string): Command;
 }
 
-const PYTHONS = ["python3", "python", "py", ...[14, 13, 12, 11].map((minor) => `python3.${minor}`)];
+const NUMBERED_PYTHONS = [14, 13, 12, 11].map((minor) => `python3.${minor}`);
 // Debian leaves ensurepip out of its Python, and a venv then has no pip.
 const PATH_IF_USABLE =
   "import sys, venv, ensurepip; assert sys.version_info >= (3, 11); print(sys.executable)";
@@ -34,17 +32,19 @@ function withPip(python: string): Installer {
   };
 }
 
-export function pythonIn(environment: string): string {
-  return join(environment, ...(process.platform === "win32" ? ["Scripts", "python.exe"] : ["bin", "python"]));
-}
-
 export function findInstaller(env: NodeJS.ProcessEnv): Installer {
-  const answerOf = (program: string, ...words: string[]) => {
-    const { status, stdout } = spawnSync(program, words, { env, encoding: "utf8", timeout: 30_000 });
+  const answerOf = (...command: Command) => {
+    const [program, words, options] = launch(command, env);
+    const { status, stdout } = spawnSync(program, words, {
+      ...options,
+      encoding: "utf8",
+      timeout: 30_000,
+      windowsHide: true,
+    });
     return status === 0 && stdout.trim();
   };
   if (answerOf("uv", "--version")) return UV;
-  for (const name of PYTHONS) {
+  for (const name of [...PYTHONS, ...NUMBERED_PYTHONS]) {
     // By its path, since a shim such as pyenv's may mean another Python in the cache's folder.
     const python = answerOf(name, "-I", "-X", "utf8", "-c", PATH_IF_USABLE);
     if (python) return withPip(python);

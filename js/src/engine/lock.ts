@@ -2,6 +2,7 @@
 import { mkdirSync, mkdtempSync, rmSync, statSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { onceNotInUse } from "./system.js";
 
 const TOUCH_INTERVAL = 1000;
 const STALE_AFTER = 15_000;
@@ -22,7 +23,7 @@ function tryToTake(lock: string): boolean {
 
 /** `work` gets a folder inside the lock, so what a killed owner leaves is removed by the next. */
 export async function withLock(lock: string, work: (scratch: string) => Promise<void>): Promise<void> {
-  while (!tryToTake(lock)) await sleep(POLL_INTERVAL);
+  while (!(await onceNotInUse(() => tryToTake(lock)))) await sleep(POLL_INTERVAL);
   const scratch = mkdtempSync(join(lock, "owner-"));
   const isOurs = () => statSync(scratch, { throwIfNoEntry: false }) !== undefined;
   const touching = setInterval(() => isOurs() && utimesSync(lock, new Date(), new Date()), TOUCH_INTERVAL);

@@ -2,6 +2,7 @@
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { EngineError } from "../errors.js";
 import type { Program } from "./program.js";
+import { launch } from "./system.js";
 
 const BRIDGE_VERSION = 3;
 const VERSION: string = require("../../package.json").version.replace("-dev.", ".dev");
@@ -16,9 +17,10 @@ export class EngineProcess {
   readonly #child: ChildProcessWithoutNullStreams;
   readonly #name: string;
 
-  constructor({ command: [program, ...words], env, name }: Program, onLine: (line: string) => void) {
+  constructor({ command, env, name }: Program, onLine: (line: string) => void) {
     this.#name = name;
-    this.#child = spawn(program, [...words, "bridge"], { env, windowsHide: true });
+    const [program, words, options] = launch([...command, "bridge"], env);
+    this.#child = spawn(program, words, { ...options, windowsHide: true });
     this.#child.stdin.on("error", () => {}); // `ended` says why
     this.ended = this.#end();
     const first = new Promise<string>((resolve) => {

@@ -1,7 +1,6 @@
 // Which program is mcprig's command line here.
-import { existsSync } from "node:fs";
-import type { Command } from "./installer.js";
 import { ensureInstalled } from "./setup.js";
+import { type Command, isProgramFile } from "./system.js";
 
 export interface Program {
   command: Command;
@@ -17,6 +16,13 @@ export async function findProgram(given: NodeJS.ProcessEnv): Promise<Program> {
   if (!named) {
     return { command: [await ensureInstalled(env), "-I", "-m", "mcprig"], env, name: "mcprig's engine" };
   }
-  const command = (existsSync(named) ? [named] : named.split(/\s+/)) as Command;
+  const command = (isProgramFile(named) ? [named] : wordsOf(named)) as Command;
   return { command, env, name: `the program in MCPRIG (${named})` };
+}
+
+/** Quotes keep a path with spaces whole. A backslash is an ordinary character. */
+function wordsOf(line: string): string[] {
+  return [...line.matchAll(/"([^"]+)"|'([^']+)'|\S+/g)].map(
+    ([word, double, single]) => double ?? single ?? word,
+  );
 }

@@ -1,12 +1,12 @@
 // Installs the engine's wheel into the user's cache, once for each build of the package.
 import { execFile } from "node:child_process";
-import { copyFileSync, existsSync, mkdirSync, readFileSync, renameSync, rmSync, writeSync } from "node:fs";
-import { homedir } from "node:os";
+import { copyFileSync, mkdirSync, readFileSync, renameSync, rmSync, writeSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { promisify } from "node:util";
 import { EngineError } from "../errors.js";
-import { type Command, findInstaller, pythonIn } from "./installer.js";
+import { findInstaller } from "./installer.js";
 import { withLock } from "./lock.js";
+import { type Command, hasPython, launch, onceNotInUse, pythonIn, SYSTEM, usersCache } from "./system.js";
 
 const PAYLOAD = join(__dirname, "..", "python");
 // With this file in its environment, the engine installs its other extras when they are first needed.
@@ -23,22 +23,18 @@ function say(text: string): void {
 }
 
 function cacheFolder(env: NodeJS.ProcessEnv): string {
-  if (env.MCPRIG_CACHE) return resolve(env.MCPRIG_CACHE);
-  if (process.platform === "win32") return join(env.LOCALAPPDATA ?? homedir(), "mcprig");
-  if (process.platform === "darwin") return join(homedir(), "Library", "Caches", "mcprig");
-  return join(env.XDG_CACHE_HOME || join(homedir(), ".cache"), "mcprig");
+  return resolve(env.MCPRIG_CACHE || join(usersCache(env), "mcprig"));
 }
 
 /** The Python that has the engine. */
 export async function ensureInstalled(env: NodeJS.ProcessEnv): Promise<string> {
   const { wheel, digest } = JSON.parse(readFileSync(join(PAYLOAD, "manifest.json"), "utf8"));
-  const home = join(cacheFolder(env), `engine-${process.platform}-${process.arch}-${digest.slice(0, 12)}`);
-  const isInstalled = () => existsSync(pythonIn(home)); // false too if the Python behind it has gone
-  if (isInstalled()) return pythonIn(home);
+  const home = join(cacheFolder(env), `engine-${SYSTEM}-${digest.slice(0, 12)}`);
+  if (hasPython(home)) return pythonIn(home);
   try {
     mkdirSync(dirname(home), { recursive: true });
     await withLock(`${home}.lock`, async (scratch) => {
-      if (!isInstalled()) await install(join(PAYLOAD, wheel), join(scratch, "engine"), home, env);
+      if (!hasPython(home)) await install(join(PAYLOAD, wheel), join(scratch, "engine"), home, env);
     });
   } catch (error) {
     if (error instanceof EngineError) throw error;
@@ -62,15 +58,16 @@ async function install(wheel: string, staging: string, home: string, env: NodeJS
   } finally {
     clearInterval(progress);
   }
-  if (existsSync(pythonIn(home))) return; // this process was stopped for so long that another took over
-  rmSync(home, { recursive: true, force: true });
-  renameSync(staging, home);
+  if (hasPython(home)) return; // this process was stopped for so long that another took over
+  await onceNotInUse(() => rmSync(home, { recursive: true, force: true }));
+  await onceNotInUse(() => renameSync(staging, home));
   say(`ready, after ${elapsed()}`);
 }
 
-async function run([program, ...words]: Command, cwd: string, env: NodeJS.ProcessEnv): Promise<void> {
+async function run(command: Command, cwd: string, env: NodeJS.ProcessEnv): Promise<void> {
+  const [program, words, options] = launch(command, env);
   try {
-    await promisify(execFile)(program, words, { cwd, env, timeout: STEP_TIMEOUT });
+    await promisify(execFile)(program, words, { ...options, cwd, timeout: STEP_TIMEOUT, windowsHide: true });
   } catch (error) {
     const { stderr, message } = error as Error & { stderr?: string };
     const said = (stderr?.trim() || message).split("\n").slice(-15).join("\n");

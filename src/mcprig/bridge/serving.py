@@ -1,15 +1,14 @@
 """Serves one client on stdin and stdout, until either has ended."""
 
 import asyncio
-import os
-import stat
-import sys
 from collections.abc import Callable
 from contextlib import suppress
+from typing import BinaryIO
 
 from mcprig.bridge.channel import Channel
 from mcprig.bridge.dispatch import Dispatcher
 from mcprig.system.stopping import reaping_orphans
+from mcprig.system.streams import loop_can_read, take_stdio
 from mcprig.testing.portal import portal, wait_for
 
 
@@ -31,24 +30,23 @@ class _LineReader(asyncio.Protocol):
 
 
 def serve() -> None:
-    output = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # whatever else is printed must not come between the messages
+    requests, output = take_stdio()
     dispatcher = Dispatcher(Channel(output))
     with reaping_orphans():
         with suppress(KeyboardInterrupt):
-            _read_stdin(dispatcher.receive)
+            _read_lines(requests, dispatcher.receive)
         wait_for(dispatcher.close())
 
 
-def _read_stdin(on_line: Callable[[bytes], None]) -> None:
+def _read_lines(requests: BinaryIO, on_line: Callable[[bytes], None]) -> None:
     """Where it can, the loop reads by itself. Waking it from this thread doubles the time of a matcher."""
 
     async def on_the_loop() -> None:
-        _, reader = await portal().loop.connect_read_pipe(lambda: _LineReader(on_line), sys.stdin)
+        _, reader = await portal().loop.connect_read_pipe(lambda: _LineReader(on_line), requests)
         await reader.ended.wait()
 
-    if sys.platform != "win32" and stat.S_IFMT(os.fstat(0).st_mode) in (stat.S_IFIFO, stat.S_IFSOCK):
+    if loop_can_read(requests):
         wait_for(on_the_loop())
     else:
-        for line in sys.stdin.buffer:
+        for line in requests:
             portal().loop.call_soon_threadsafe(on_line, line)

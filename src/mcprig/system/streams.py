@@ -2,12 +2,14 @@
 
 import io
 import os
+import stat
 import sys
 from pathlib import Path
-from typing import TextIO
+from typing import BinaryIO, TextIO
 
 if sys.platform == "win32":
     from mcprig.system.windows import streams as windows
+
 
 
 def prepare_output() -> None:
@@ -26,3 +28,20 @@ def is_terminal(stream: TextIO) -> bool:
     if sys.platform == "win32":
         return stream.isatty() and windows.turn_on_escape_codes(stream)
     return stream.isatty()
+
+def take_stdio() -> tuple[BinaryIO, BinaryIO]:
+    """Keeps stdin and stdout for a protocol. All other code then reads nothing, and prints to stderr.
+
+    On Windows, whatever touches a pipe waits for a thread that is reading it. Loading a DLL touches stdin.
+    """
+    taken = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    with Path(os.devnull).open("rb") as nothing:
+        os.dup2(nothing.fileno(), 0)
+    os.dup2(2, 1)
+    return taken
+
+
+def loop_can_read(stream: BinaryIO) -> bool:
+    """No event loop reads a file, and that of Windows reads only a pipe that was made for it."""
+    kind = stat.S_IFMT(os.fstat(stream.fileno()).st_mode)
+    return sys.platform != "win32" and kind in (stat.S_IFIFO, stat.S_IFSOCK)
