@@ -23,6 +23,8 @@ export WINEPATH
 export WINEDLLOVERRIDES="mscoree,mshtml,winemenubuilder.exe,winedbg.exe,wbemprox="
 export LC_ALL=C.UTF-8 # for the names of files. Windows programs get the code pages 1252 and 437
 export MCPRIG_UNDER_WINE=1
+# npm cannot connect under Wine 8. tests/wine_downloads.py fills this cache.
+export npm_config_offline=true npm_config_cache="Z:$home/npm"
 
 # Each run has a Wine server of its own, which ends with it. So no process is left, and runs do not meet.
 contained() {

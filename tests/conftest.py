@@ -9,7 +9,7 @@ from mcprig import ScriptedModel
 from mcprig.models.providers import KEY_VARIABLES, PROVIDERS
 from mcprig.sandbox.browser import find_browser
 from tests.support import MCPRIG, ROOT, free_port, unavailable
-from tests.systems import INTERRUPTIBLE, IS_WINDOWS, interrupt
+from tests.systems import INTERRUPTIBLE, IS_WINDOWS, IS_WINE, interrupt
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=200)
 settings.load_profile("seeded")
@@ -52,6 +52,8 @@ def scripted():
 
 @pytest.fixture
 def browser():
+    if IS_WINE:
+        pytest.skip("under Wine, there is no browser")
     return find_browser() or unavailable("chromium is not installed")
 
 

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import tarfile
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -14,6 +15,7 @@ from filelock import FileLock
 
 from tests.published.install import CACHE
 from tests.support import ON_PATH, ROOT, mcprig, need
+from tests.systems import IS_WINDOWS, IS_WINE
 
 EXAMPLE = ROOT / "examples/typescript"
 # The checkout's own, which spares a test the set-up.
@@ -36,7 +38,11 @@ def packed():
     inputs += (
         path for name in ("js/src", "js/scripts", "src", "docs") for path in (ROOT / name).rglob("*.*")
     )
-    stamps = sorted((str(path), path.stat().st_mtime_ns) for path in inputs if path.suffix != ".pyc")
+    stamps = sorted(  # the same under Wine, which cannot pack it
+        (path.relative_to(ROOT).as_posix(), path.stat().st_mtime_ns // 1000)
+        for path in inputs
+        if path.is_file() and "__pycache__" not in path.parts
+    )
     done = home / hashlib.sha256(repr(stamps).encode()).hexdigest()
     with FileLock(CACHE / "npm-package.lock"):
         if not done.exists():
@@ -58,9 +64,27 @@ def installed(home, *packages):
                 EXAMPLE, home, ignore=shutil.ignore_patterns("node_modules", "build"), dirs_exist_ok=True
             )
             flags = ["--save-dev", "--no-audit", "--no-fund", "--prefer-offline"]
-            subprocess.run(["npm", "install", *flags, packed().tarball, *packages], cwd=home, check=True)
-            subprocess.run(["npm", "run", "build"], cwd=home, check=True)
+            subprocess.run(
+                [need("npm"), "install", *flags, packed().tarball, *packages], cwd=home, check=True
+            )
+            subprocess.run([need("npm"), "run", "build"], cwd=home, check=True)
     return home
+
+
+@contextmanager
+def with_packages_of(home):
+    theirs, ours = home / "node_modules", Path("node_modules").absolute()
+    if IS_WINE:  # which can make no link
+        theirs.rename(ours)
+    elif IS_WINDOWS:
+        subprocess.run(["cmd", "/c", "mklink", "/j", ours, theirs], check=True)
+    else:
+        ours.symlink_to(theirs)
+    try:
+        yield
+    finally:
+        if IS_WINE:
+            ours.rename(theirs)
 
 
 class Project:
@@ -69,7 +93,6 @@ class Project:
     def __init__(self, home):
         self.home = home
         shutil.copytree(home, ".", ignore=shutil.ignore_patterns("node_modules", "test"), dirs_exist_ok=True)
-        Path("node_modules").symlink_to(home / "node_modules")
         Path("test").mkdir()
         for name in ("support.ts", "stdio-server.cjs"):
             shutil.copy(ROOT / "js/test" / name, "test")
@@ -85,7 +108,7 @@ class Project:
         words = [*reporting, "--outputFile=report.json", "--testTimeout=60000", *words]
         Path("report.json").unlink(missing_ok=True)
         ran = mcprig(program=[*prefix, *self.command(runner, *words)], env={"NO_COLOR": "1"} | env)
-        return RunnerReport(ran.code, ran.out + ran.err, json.loads(Path("report.json").read_text()))
+        return RunnerReport(ran.code, ran.out + ran.err, json.loads(Path("report.json").read_bytes()))
 
 
 RUNNERS = {"jest": ["node_modules/jest/bin/jest.js"], "vitest": ["node_modules/vitest/vitest.mjs", "run"]}

@@ -1,7 +1,6 @@
 """Whatever a test or a runner does, nothing hangs and no process is left."""
 
 import os
-import signal
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -12,6 +11,7 @@ import pytest
 
 from tests.bridge.package import WITH_THIS_ENGINE, packed
 from tests.support import ROOT, command, mcprig, processes_in, quick_if, wait_until
+from tests.systems import INTERRUPTIBLE, IS_WINDOWS, interrupt, linux_only
 
 FORGETFUL = """
 import { appendFileSync } from "node:fs";
@@ -48,13 +48,17 @@ def servers_started():
 
 
 def engines(folder):
-    return [each for each in processes_in(folder) if each.cmdline()[-1:] == ["bridge"]]
+    """On Windows each is a chain of launchers, of which this takes the first."""
+    found = [each for each in processes_in(folder) if each.cmdline()[-1:] == ["bridge"]]
+    return [each for each in found if each.parent() not in found]
 
 
 @contextmanager
 def running(words, **env):
     environment = os.environ | WITH_THIS_ENGINE | {"CI": ""} | env
-    with subprocess.Popen(words, env=environment, stdin=subprocess.PIPE, start_new_session=True) as process:
+    with subprocess.Popen(
+        words, env=environment, stdin=subprocess.PIPE, start_new_session=True, **INTERRUPTIBLE
+    ) as process:
         try:
             yield process
         finally:
@@ -95,14 +99,14 @@ def test_mocked_and_reset_modules_do_not_reach_the_engine(project):
 
 
 @pytest.mark.parametrize(
-    ("runner", "number"), [("vitest", signal.SIGKILL), quick_if(False, "jest", signal.SIGINT)]
+    ("runner", "stop"), [("vitest", psutil.Process.kill), quick_if(False, "jest", interrupt)]
 )
-def test_a_killed_worker_leaves_nothing(project, runner, number, folder):
+def test_a_killed_worker_leaves_nothing(project, runner, stop, folder):
     project.write(FORGETFUL)
     with running(project.command(runner, "--testTimeout=60000"), STAYS="1"):
         wait_until(servers_started, 60)
         (engine,) = engines(folder)
-        engine.parent().send_signal(number)
+        stop(engine.parent())
 
         wait_until(lambda: not processes_in(folder))
 
@@ -118,7 +122,7 @@ def test_watch_mode_piles_nothing_up(project, words, folder):
             wait_until(lambda: not any(map(psutil.pid_exists, servers_started()[:-1])))
             project.write(FORGETFUL + "\n" * runs)
         assert len(engines(folder)) <= 2
-        process.send_signal(signal.SIGINT)
+        interrupt(process)
 
         wait_until(lambda: not processes_in(folder))
 
@@ -176,6 +180,7 @@ def test_what_is_taken_apart_outlives_a_garbage_collection():
     assert (ran.code, ran.err) == (0, "")
 
 
+@linux_only("/proc")
 def test_a_dead_engine_is_named_and_replaced(folder):
     ran = script(
         """
@@ -197,24 +202,48 @@ def test_a_dead_engine_is_named_and_replaced(folder):
     wait_until(lambda: not processes_in(folder))
 
 
+def write_program(path, source):
+    """A script that starts Node, as npm makes them. Returns its path, which on Windows ends in .cmd."""
+    path.parent.mkdir(exist_ok=True)
+    path.with_suffix(".js").write_text(source)
+    if IS_WINDOWS:
+        (path := path.with_suffix(".cmd")).write_text('@node "%~dpn0.js" %*\n')
+    else:
+        path.write_text('#!/bin/sh\nexec node "$0.js" "$@"\n')
+        path.chmod(0o755)
+    return path
+
+
 @pytest.mark.parametrize(
-    ("program", "words"),
+    ("source", "words"),
     [
         (
-            """echo '{"id": 0, "result": {"bridge": 1, "version": "9.0"}}'; exec sleep 60""",
+            """console.log('{"id": 0, "result": {"bridge": 1, "version": "9.0"}}'); process.stdin.resume()""",
             "is mcprig 9.0 with",
         ),
-        ("""echo "mcprig: No such command 'bridge'." >&2; exit 2""", "is an older mcprig"),
-        ("exec cat", "does not answer as mcprig does"),
-        ("echo broken >&2; exit 5", "exited with status 5\nbroken"),
+        ("""console.error("mcprig: No such command 'bridge'."); process.exit(2)""", "is an older mcprig"),
+        ("process.stdin.pipe(process.stdout)", "does not answer as mcprig does"),
+        ("console.error('broken'); process.exit(5)", "exited with status 5\nbroken"),
         (None, "cannot be started"),
     ],
 )
-def test_a_program_that_is_not_this_engine_is_named(program, words, folder):
-    if program:
-        Path("an engine").write_text(f"#!/bin/sh\n{program}\n")
-        Path("an engine").chmod(0o755)
-    ran = script("", env={"MCPRIG": str(folder / "an engine")})
+def test_a_program_that_is_not_this_engine_is_named(source, words, folder):
+    program = write_program(folder / "an engine", source) if source else folder / "an engine"
+    ran = script("", env={"MCPRIG": str(program)})
 
-    assert f"EngineError: the program in MCPRIG ({folder}/an engine) {words}" in ran.err
+    assert f"EngineError: the program in MCPRIG ({program}) {words}" in ran.err
     wait_until(lambda: not processes_in(folder))
+
+
+@pytest.mark.parametrize("naming", ["{program}", '"{program}" first', "engine first"])
+def test_the_named_program_gets_its_words_whole_and_gives_its_status(naming, folder):
+    source = "console.log(JSON.stringify(process.argv.slice(2))); process.exitCode = 7"
+    program = write_program(folder / "Program Files/engine", source)
+    words = ["a b", "", "x&y|z", 'say "hi" & go', "100%", "%PATH%", "C:\\a b\\", "(^)!", "é"]
+    env = {
+        "MCPRIG": naming.format(program=program),
+        "PATH": f"{program.parent}{os.pathsep}{os.environ['PATH']}",
+    }
+    ran = mcprig(*words, program=["node", packed().folder / "dist/bin.js"], env=env)
+
+    assert (ran.code, ran.json) == (7, naming.split()[1:] + words), ran.err

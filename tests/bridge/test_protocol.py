@@ -2,7 +2,10 @@
 
 import json
 import subprocess
+import sys
+from pathlib import Path
 
+import psutil
 import pytest
 
 from mcprig import __version__
@@ -12,7 +15,7 @@ from tests.support import MCPRIG, command, processes_in, wait_until
 @pytest.fixture
 def ask(folder):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with subprocess.Popen([*MCPRIG, "bridge"], text=True, **pipes) as process:
+    with subprocess.Popen([*MCPRIG, "bridge"], encoding="utf-8", **pipes) as process:
 
         def ask(method, line=None, scope="", surroundings=None, **arguments):
             params = {"scope": scope, "surroundings": surroundings, "arguments": arguments}
@@ -49,14 +52,18 @@ def test_closing_a_scope_stops_its_servers_alone(ask):
     assert ask("clients/tool", scope="second", client=handles["second"], name="add")["name"] == "add"
 
 
-def test_closing_a_scope_stops_a_program_that_is_still_starting(ask, folder):
-    params = {"arguments": {"target": {"command": "sleep 600"}, "options": {}}}
+def test_closing_a_scope_stops_a_program_that_is_still_starting(ask):
+    sleeps = (
+        "import os, time; open('new', 'w').write(str(os.getpid())); os.rename('new', 'pid'); time.sleep(600)"
+    )
+    params = {"arguments": {"target": {"command": [sys.executable, "-S", "-c", sleeps]}, "options": {}}}
     starting = json.dumps({"id": "2", "method": "servers/start", "params": params})
     ask(None, line=f'{starting}\n{{"id": "3", "method": "initialize"}}')
-    wait_until(lambda: any(each.name() == "sleep" for each in processes_in(folder)))
+    wait_until(Path("pid").exists)
+    program = psutil.Process(int(Path("pid").read_text()))
 
     assert ask(None, line='{"method": "close"}')["data"]["kind"] == "Cancelled"
-    assert not any(each.name() == "sleep" for each in processes_in(folder))
+    assert not program.is_running()
 
 
 def test_a_servers_text_cannot_steer_a_terminal_or_githubs_log(ask, folder):

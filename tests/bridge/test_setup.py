@@ -3,38 +3,49 @@
 import json
 import os
 import shutil
-import signal
 import subprocess
 import sys
 import tarfile
+import venv
+from contextlib import suppress
 from pathlib import Path
 
+import psutil
 import pytest
 
 from mcprig import __version__, connect
 from tests.bridge.package import EXAMPLE, WITH_THIS_ENGINE, packed
 from tests.support import ROOT, mcprig, need, processes_in, stdio, wait_until
+from tests.systems import INTERRUPTIBLE, IS_WINDOWS, interrupt, not_under_wine, windows_only
 
-NPX = ["npx", "--no-install", "mcprig"]
+NPX = [shutil.which("npx"), "--no-install", "mcprig"]
 SETTING_UP = "mcprig: setting up its engine"
 
 
-def only(*programs):
+PYTHON = Path(sys._base_executable).resolve()
+needs_pypi = not_under_wine("the tests have no network")
+
+
+def only(**programs):
     """Variables under which these are the only programs beside Node, and the cache is empty."""
     Path("bin").mkdir()
-    for program in (*map(need, ("node", "npx", "sh")), *programs):
-        Path("bin", Path(program).name).symlink_to(program)
+    for name in ("node", "npx", *([] if IS_WINDOWS else ["sh"])):
+        programs[name] = need(name)
+    for name, program in programs.items():
+        if IS_WINDOWS:  # as the shims of pyenv are
+            Path("bin", f"{name}.bat").write_text(f'@"{program}" %*\n')
+        else:
+            Path("bin", name).symlink_to(program)
     return {"PATH": str(Path("bin").absolute()), "MCPRIG_CACHE": str(Path("cache").absolute()), "MCPRIG": ""}
 
 
-def with_python(*programs):
-    env = only(*programs)
-    Path("bin/python3").symlink_to(Path(sys.executable).resolve())
-    return env
+def with_python():
+    return only(python3=PYTHON)
 
 
 def with_uv():
-    return with_python(Path(sys.executable).with_name("uv")) | {"UV_PYTHON_DOWNLOADS": "never"}
+    uv = shutil.which("uv", path=Path(sys.executable).parent)
+    return only(python3=PYTHON, uv=uv) | {"UV_PYTHON_DOWNLOADS": "never"}
 
 
 def test_the_tarball_is_of_this_version_and_runs_nothing_as_it_is_installed():
@@ -47,6 +58,7 @@ def test_the_tarball_is_of_this_version_and_runs_nothing_as_it_is_installed():
     assert f"package/dist/python/mcprig-{__version__}-py3-none-any.whl" in names
 
 
+@needs_pypi
 def test_the_example_passes_in_both_runners_with_an_engine_that_its_workers_set_up_once(project):
     shutil.copytree(EXAMPLE / "test", "test", dirs_exist_ok=True)
     env = with_uv()
@@ -74,7 +86,7 @@ def test_the_example_passes_in_the_older_runners_too(project):
 
 
 def launcher():
-    return ["node", str(packed().folder / "dist/bin.js")]
+    return [need("node"), str(packed().folder / "dist/bin.js")]
 
 
 def test_with_neither_uv_nor_python_one_line_says_what_to_install():
@@ -96,6 +108,17 @@ def test_an_installation_that_fails_says_why_and_leaves_nothing():
     assert not list(Path("cache").iterdir())
 
 
+@windows_only("a launcher that outlives the Python behind it")
+def test_an_engine_whose_python_has_gone_is_set_up_again():
+    env, manifest = only(), json.loads((packed().folder / "dist/python/manifest.json").read_text())
+    home = Path("cache", f"engine-win32-x64-{manifest['digest'][:12]}")
+    venv.create(home)
+    assert "No module named mcprig" in mcprig("--version", program=launcher(), env=env).err
+
+    (home / "pyvenv.cfg").write_text(f"home = {Path('gone').absolute()}\n")
+    assert "Python 3.11+" in mcprig("--version", program=launcher(), env=env).err
+
+
 def test_a_cache_that_cannot_be_written_is_named():
     Path("file").touch()
     ran = mcprig("--version", program=launcher(), env={"MCPRIG": "", "MCPRIG_CACHE": "file/cache"})
@@ -105,12 +128,17 @@ def test_a_cache_that_cannot_be_written_is_named():
 
 
 @pytest.mark.slow
+@needs_pypi
 @pytest.mark.parametrize("installer", ["uv", "pip"])
 def test_a_killed_set_up_is_taken_over_and_an_extra_is_installed_when_it_is_needed(installer, folder):
     env = with_uv() if installer == "uv" else with_python()
-    with subprocess.Popen([*launcher(), "--version"], env=os.environ | env, start_new_session=True) as first:
+    with subprocess.Popen([*launcher(), "--version"], env=os.environ | env) as first:
         wait_until(lambda: list(Path("cache").glob("*.lock/*/engine")))
-        os.killpg(first.pid, signal.SIGKILL)
+        installers = psutil.Process(first.pid).children(recursive=True)
+        first.kill()
+        for each in installers:
+            with suppress(psutil.NoSuchProcess):
+                each.kill()
 
     assert __version__ in mcprig("--version", program=launcher(), env=env).out
     assert "when it is first needed" in mcprig("doctor", program=launcher(), env=env).out
@@ -123,13 +151,15 @@ def test_a_killed_set_up_is_taken_over_and_an_extra_is_installed_when_it_is_need
 
 def test_the_launcher_passes_on_a_signal_and_never_starts_itself_for_ever(folder):
     words = [*launcher(), "call", "look", *stdio("legacy", "waits_at_a_gate")]
-    with subprocess.Popen(words, env=os.environ | WITH_THIS_ENGINE, stdin=subprocess.DEVNULL) as process:
+    with subprocess.Popen(
+        words, env=os.environ | WITH_THIS_ENGINE, stdin=subprocess.DEVNULL, **INTERRUPTIBLE
+    ) as process:
         wait_until(Path("calls").exists)
-        process.terminate()
+        interrupt(process) if IS_WINDOWS else process.terminate()
         assert process.wait(30) == 130
     wait_until(lambda: not processes_in(folder))
 
-    itself = mcprig("--version", program=launcher(), env=only() | {"MCPRIG": " ".join(launcher())})
+    itself = mcprig("--version", program=launcher(), env=only() | {"MCPRIG": '"{}" "{}"'.format(*launcher())})
     assert (itself.code, itself.err.count("\n")) == (3, 1)
 
 

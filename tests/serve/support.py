@@ -84,7 +84,8 @@ class Served:
 @asynccontextmanager
 async def served(*flags, **env):
     need("npm")
-    offline()
+    if sys.platform == "linux":
+        offline()
     server = StdioServerParameters(
         command=sys.executable, args=["-m", "mcprig", "serve", *flags], env=os.environ | env
     )

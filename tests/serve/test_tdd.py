@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.serve.support import ADD, ADDS, file, served, statuses
+from tests.workspaces.support import ISOLATION
 
 pytestmark = pytest.mark.asyncio
 WRONG = ADD.replace("+", "-")
@@ -20,7 +21,7 @@ async def test_the_loop_from_red_to_green_and_its_history():
         red = await call.run(code=WRONG)
         (test,) = red["tests"]
         assert red["status"] == "failed"
-        assert red["isolation"] == "bubblewrap"
+        assert red["isolation"] == ISOLATION["ts"]
         assert "Received: -1" in test["message"]
         assert "add.test.ts:3:21" in test["stack"]
         assert call.summary.startswith("FAILED: 0 passed, 1 failed")

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import sys
 
 from mcprig.actions.workspaces import WorkspaceService
 from mcprig.core.workspaces import Language, TestFilters as Filters
@@ -9,6 +10,11 @@ from mcprig.workspaces.edits import FileChanges
 from mcprig.workspaces.settings import read_settings
 from tests.support import need
 
+ISOLATION = {
+    "linux": {"ts": "bubblewrap", "py": "bubblewrap"},
+    "darwin": {"ts": "sandbox-exec", "py": "sandbox-exec"},
+    "win32": {"ts": "node-permission", "py": "none"},
+}[sys.platform]
 DOCBLOCK = "/** @jest-environment jsdom */\n"
 COUNTER = """import { useState } from 'react';
 export function Counter({ step }: { step: number }) {

@@ -1,6 +1,5 @@
 """A project's spec files, and changes to them that never undo someone else's."""
 
-import os
 import re
 from collections.abc import Collection
 from itertools import count
@@ -19,6 +18,7 @@ from mcprig.specs.spec import Spec
 from mcprig.specs.typed_test import TypedTest, as_spelt
 from mcprig.specs.writer import spec_text
 from mcprig.store.user_files import refuse_existing
+from mcprig.system.places import is_inside
 
 _COMMENT = "Tests for an MCP server. Run them with: mcprig run"
 
@@ -50,7 +50,7 @@ def suite_names() -> list[str]:
 
 
 def _is_in_project(path: Path) -> bool:
-    return Path(os.path.realpath(path)).is_relative_to(Path.cwd().resolve())
+    return is_inside(path, Path.cwd())
 
 
 def new_suite_name(given: str) -> str:

@@ -12,10 +12,11 @@ class Sandbox:
     """Owns a temporary folder on the host, which is made when it is first used."""
 
     _root_prefix: str
+    _root_parent: Path | None = None
 
     @cached_property
     def _root(self) -> Path:
-        return Path(tempfile.mkdtemp(prefix=self._root_prefix)).resolve()
+        return Path(tempfile.mkdtemp(prefix=self._root_prefix, dir=self._root_parent)).resolve()
 
     def _make_folder(self, name: str) -> Path:
         (self._root / name).mkdir()
@@ -31,3 +32,9 @@ class Sandbox:
                     if not folder.is_symlink():
                         folder.chmod(0o700)
         shutil.rmtree(self._root, ignore_errors=True)
+        if self._root.exists():  # Windows deletes no file that is read-only
+            for file in self._root.rglob("*"):
+                with suppress(OSError):
+                    if not file.is_symlink():
+                        file.chmod(0o700)
+            shutil.rmtree(self._root, ignore_errors=True)

@@ -3,11 +3,11 @@
 import os
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 from mcprig.core.text import one_line
 from mcprig.system.advice import how_to_install
+from mcprig.system.browsers import PRINTS_ITS_VERSION, usual_browsers
 
 _PROGRAM_NAMES = (
     "chromium",
@@ -17,13 +17,6 @@ _PROGRAM_NAMES = (
     "chrome",
     "microsoft-edge",
 )
-_USUAL_PATHS = (
-    "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
-    "/Applications/Chromium.app/Contents/MacOS/Chromium",
-    r"C:\Program Files\Google\Chrome\Application\chrome.exe",
-    r"C:\Program Files (x86)\Microsoft\Edge\Application\msedge.exe",
-)
-_PLAYWRIGHT_CACHES = {"darwin": "Library/Caches", "win32": "AppData/Local"}
 
 
 def how_to_get_a_browser() -> str:
@@ -34,23 +27,22 @@ def find_browser() -> str | None:
     """Tries MCPRIG_BROWSER, then PATH and the usual places, then Playwright's downloads."""
     if named := os.environ.get("MCPRIG_BROWSER"):
         return shutil.which(named)
-    downloads = Path(
-        os.environ.get("PLAYWRIGHT_BROWSERS_PATH")
-        or Path.home() / _PLAYWRIGHT_CACHES.get(sys.platform, ".cache") / "ms-playwright"
-    )
+    from platformdirs import user_cache_path
+
+    default = user_cache_path("ms-playwright", appauthor=False, opinion=False)
+    downloads = Path(os.environ.get("PLAYWRIGHT_BROWSERS_PATH") or default)
     downloaded = (
         path
         for pattern in ("chrome", "chrome.exe", "*.app/Contents/MacOS/*")
         for path in sorted(downloads.glob(f"chromium-*/*/{pattern}"), reverse=True)
     )
-    return next(
-        filter(None, map(shutil.which, (*_PROGRAM_NAMES, *_USUAL_PATHS, *map(str, downloaded)))), None
-    )
+    programs = map(str, (*_PROGRAM_NAMES, *usual_browsers(), *downloaded))
+    return next(filter(None, map(shutil.which, programs)), None)
 
 
 def why_browser_fails(program: str) -> str | None:
     """A browser may lack a library, or be only a script that asks for its real package."""
-    if sys.platform == "win32":  # --version opens a window there
+    if not PRINTS_ITS_VERSION:
         return None
     try:
         ran = subprocess.run(

@@ -4,15 +4,16 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from fnmatch import fnmatchcase
 
 from mcprig.core.command_text import split_command
 from mcprig.core.errors import UsageError
 from mcprig.core.target import Command
+from mcprig.system.command_globs import matches_argument, matches_program
 
 # With one of these, an allowed program would run some other code.
 _CODE_LOADING_VARIABLES = re.compile(
     r"(?i)PATH|(LD|DYLD|PYTHON|NPM_CONFIG|UV|PERL|RUBY|JAVA|JDK)\w*|NODE_(OPTIONS|PATH)|(BASH_)?ENV|HOME"
+    r"|PATHEXT|COMSPEC|SYSTEMROOT|USERPROFILE|(LOCAL)?APPDATA|__PYVENV_LAUNCHER__"
 )
 _allowed: ContextVar[Sequence[str] | None] = ContextVar("allowed", default=None)
 
@@ -47,11 +48,5 @@ def _matches(argv: Sequence[str], glob: str) -> bool:
         return False
     allows_more = len(words) == 1 or words[-1:] == ["*"]
     words = words[:-1] if allows_more and len(words) > 1 else words
-    return (len(argv) >= len(words) if allows_more else len(argv) == len(words)) and all(
-        fnmatchcase(given, word) and (word == "*" or _parent_steps(given) == _parent_steps(word))
-        for given, word in zip(argv, words, strict=False)
-    )
-
-
-def _parent_steps(path: str) -> int:
-    return re.split(r"[/\\]", path).count("..")
+    has_room = len(argv) >= len(words) if allows_more else len(argv) == len(words)
+    return has_room and matches_program(argv[0], words[0]) and all(map(matches_argument, argv[1:], words[1:]))

@@ -19,6 +19,7 @@ from mcprig.sandbox.environment import TOKEN_VARIABLE
 from mcprig.serve.server import ServeOptions, ToolService, log
 from mcprig.serve.tool import TDD
 from mcprig.system.stopping import handled_signals, reap_adopted, watchdog
+from mcprig.system.places import can_write_in
 from mcprig.workspaces.sandbox import available_isolation, can_mount_packages
 from mcprig.workspaces.settings import read_settings
 
@@ -46,7 +47,7 @@ def serve(options: ServeOptions, port: int | None) -> None:
         log.warning("workspaces get the project's files but not its packages, which take bubblewrap")
     is_in_project = options.project and Path.cwd().is_relative_to(options.project.resolve())
     # Desktop hosts start a server in the root, or in a folder that it cannot write to.
-    if is_in_project or Path.cwd() == Path.cwd().parent or not os.access(".", os.W_OK):
+    if is_in_project or Path.cwd() == Path.cwd().parent or not can_write_in(Path.cwd()):
         os.environ.setdefault("MCPRIG_HOME", str(settings.folder / "mcprig-history"))
     asyncio.run(_serve(ToolService(options, settings), port))
 

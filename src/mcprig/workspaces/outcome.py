@@ -1,7 +1,11 @@
 """The result that a test runner returns."""
 
+import os
+import re
+from collections.abc import Iterable
+
 import msgspec
-from msgspec import Struct, field
+from msgspec import Struct, field, structs
 
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.workspaces import CodeCoverage, TestOutcome
@@ -42,6 +46,24 @@ async def outcome_of(worker: RunnerProcess, job: object, timeout: float) -> Runn
         outcome = RunnerOutput(problems=[f"The test process gave a result that cannot be read: {error}."])
     outcome.output = worker.output
     return outcome
+
+
+def with_forward_slashes(outcome: RunnerOutput, names: Iterable[str], separator: str = os.sep) -> None:
+    """Only where a file's name is a place in the code. Elsewhere it may be a value that a test compared."""
+    if not (native := {each: name for name in names if (each := name.replace("/", separator)) != name}):
+        return
+    choices = "|".join(map(re.escape, native))
+    place = re.compile(rf'(?:{choices})(?=:\d|: |", line )')
+
+    def mended(text: str) -> str:
+        return place.sub(lambda found: native[found[0]], text)
+
+    outcome.tests = [
+        structs.replace(test, message=mended(test.message), stack=mended(test.stack))
+        for test in outcome.tests
+    ]
+    outcome.problems, outcome.warnings = [*map(mended, outcome.problems)], [*map(mended, outcome.warnings)]
+    outcome.uncompiled = {name: mended(error) for name, error in outcome.uncompiled.items()}
 
 
 def _stopped_early(progress: RunnerProgress, stopped: WorkerStopped, timeout: float) -> RunnerOutput:

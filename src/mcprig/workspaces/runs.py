@@ -28,7 +28,7 @@ from mcprig.workspaces.config import (
     with_config_file,
 )
 from mcprig.workspaces.files import CODE, files_with_tests, matching, tests_of
-from mcprig.workspaces.outcome import START_SECONDS, RunnerOutput, outcome_of
+from mcprig.workspaces.outcome import START_SECONDS, RunnerOutput, outcome_of, with_forward_slashes
 from mcprig.workspaces.pool import RunnerPool
 from mcprig.workspaces.project.project import ServedProject
 from mcprig.workspaces.project.view import ProjectView
@@ -82,6 +82,7 @@ class WorkspaceRunner:
             run_tests = self._jest if toolchain == JEST else self._pytest
             project = await self.view_of_project(workspace)
             outcome = await run_tests(workspace, installed, project, filters, timeout)
+        with_forward_slashes(outcome, workspace.files)
         if outcome.succeeded and filters == TestFilters():
             outcome.warnings[:0] = _files_not_run(workspace, outcome)
         return outcome

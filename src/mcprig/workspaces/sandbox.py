@@ -1,8 +1,5 @@
 """How a workspace's code is started: the best isolation that there is here, and what the code can see."""
 
-import json
-import os
-import subprocess
 import sys
 from enum import StrEnum
 from functools import cache
@@ -15,6 +12,8 @@ from mcprig.sandbox.base import Sandbox
 from mcprig.sandbox.bubblewrap import Bubblewrap, bubblewrap, path_in_sandbox
 from mcprig.sandbox.environment import command_with_only
 from mcprig.sandbox.installs import node
+from mcprig.system import sandbox_exec
+from mcprig.system.workspaces import parent_for_node_folders, python_with, show_node_modules, variables_for
 from mcprig.workspaces.project.view import ProjectView
 from mcprig.workspaces.toolchains import JEST, SCRIPTS
 
@@ -26,7 +25,6 @@ _EXEC_WITH_LIMITS = (
     f"ulimit -c 0; ulimit -d {MEMORY_MB * 1024}; "
     f'{{ ulimit -u {_MAX_THREADS} || ulimit -p {_MAX_THREADS}; }} 2>/dev/null; exec "$@"'
 )
-_SANDBOX_EXEC = "/usr/bin/sandbox-exec"
 _PYTHON_ENV = {
     "PYTHONDONTWRITEBYTECODE": "1",
     "PYTHONUTF8": "1",
@@ -45,12 +43,9 @@ class Isolation(StrEnum):
 @cache
 def available_isolation() -> tuple[Isolation | None, str]:
     """Returns the isolation that can confine a whole process here, or None and the reason."""
-    if sys.platform == "darwin" and Path(_SANDBOX_EXEC).exists():
-        result = subprocess.run(
-            [_SANDBOX_EXEC, "-p", "(version 1)(allow default)", "/usr/bin/true"], capture_output=True
-        )
-        if not result.returncode:
-            return Isolation.SANDBOX_EXEC, ""
+    if Path(sandbox_exec.PROGRAM).is_file():
+        reason = sandbox_exec.why_it_fails()
+        return (None, reason) if reason else (Isolation.SANDBOX_EXEC, "")
     try:
         bubblewrap()
     except UsageError as error:
@@ -89,9 +84,10 @@ class WorkspaceSandbox(Sandbox):
         self.project = project
         self.folder, self.temp = str(project.folder) if project else "/workspace", "/tmp"
         if self.isolation is not Isolation.BUBBLEWRAP:
+            self._root_parent = parent_for_node_folders(installed) if self._is_jest else None
             self.folder, self.temp = str(self._make_folder("workspace")), str(self._make_folder("tmp"))
             if self._is_jest:
-                _link(self._root / "node_modules", installed / "node_modules")
+                show_node_modules(installed, self._root)
 
     def command(
         self,
@@ -114,21 +110,26 @@ class WorkspaceSandbox(Sandbox):
             return command_with_only(
                 {}, [*self._in_bubblewrap(program, script, bundle, env), *arguments], "/"
             )
-        readable = [self._root, self._installed, SCRIPTS, *filter(None, [bundle])]
-        argv = self._script_argv(str(program), f"{self._scripts}/{script}", str(self._installed), bundle)
-        argv[1:1] = self._node_permission_flags(readable)
+        packages = self._installed / "node_modules" if self._is_jest else self._installed
+        readable = [self._root, packages, SCRIPTS, *filter(None, [bundle])]
+        if self._is_jest:
+            start = [str(program), *self._node_permission_flags(readable)]
+        else:
+            start, variables = python_with(packages, program, self._root / "python")
+            env |= variables
+        argv = self._script_argv(start, str(self._scripts / script), str(self._installed), bundle)
         if self.isolation is Isolation.SANDBOX_EXEC:
-            argv[:0] = [_SANDBOX_EXEC, "-p", self._sandbox_exec_profile([*readable, program.parents[1]])]
-        env |= {"PATH": os.pathsep.join([str(program.parent), os.defpath]), "TEMP": self.temp}
-        if not self._is_jest:
-            env["PYTHONPATH"] = str(self._installed)
+            argv[:0] = self._sandbox_exec_prefix(program, readable)
+        env |= variables_for(Path(start[0]), self.temp)
         return command_with_only(env, [*argv, *arguments], self.folder)
 
-    def _script_argv(self, program: str, script: str, toolchain: str, bundle: str | Path | None) -> list[str]:
+    def _script_argv(
+        self, start: list[str], script: str, toolchain: str, bundle: str | Path | None
+    ) -> list[str]:
         if self._is_jest:
-            argv = [program, f"--max-old-space-size={MEMORY_MB * 3 // 4}", f"{script}.js", toolchain]
+            argv = [*start, f"--max-old-space-size={MEMORY_MB * 3 // 4}", f"{script}.js", toolchain]
         else:
-            argv = [program, "-sSP", f"{script}.py"]
+            argv = [*start, f"{script}.py"]
         return [*argv, str(bundle)] if bundle else argv
 
     def _in_bubblewrap(
@@ -157,7 +158,8 @@ class WorkspaceSandbox(Sandbox):
             bwrap.tmpfs(self.folder, DISK_MB * MEGABYTE)
         bwrap.remount_read_only("/dev")
         bwrap.remount_read_only("/")
-        argv = self._script_argv(inside, f"/mcprig/{script}", "/", "/bundle.json" if bundle else None)
+        start = [inside] if self._is_jest else [inside, "-sSP"]
+        argv = self._script_argv(start, f"/mcprig/{script}", "/", "/bundle.json" if bundle else None)
         return bwrap.command(["/bin/sh", "-c", _EXEC_WITH_LIMITS, "sh", *argv], self.folder, env)
 
     def _node_permission_flags(self, readable: list[Path]) -> list[str]:
@@ -173,23 +175,13 @@ class WorkspaceSandbox(Sandbox):
             *(f"--allow-fs-read={path}" for path in readable),
         ]
 
-    def _sandbox_exec_profile(self, readable: list[Path]) -> str:
-        def subpaths(*paths: object) -> str:
-            return " ".join(f"(subpath {json.dumps(str(path), ensure_ascii=False)})" for path in paths)
-
-        private = [Path.home(), *([] if self._reads_other_sandboxes else [self._root.parent])]
-        return (
-            "(version 1)(allow default)(deny network*)(deny file-write*)(deny file-read-data "
-            f"{subpaths(*private)})"
-            f"(allow file-read-data {subpaths(*readable)})(allow file-write* "
-            f"{subpaths(self.folder, self.temp, os.devnull)})"
-        )
-
-
-def _link(link: Path, target: Path) -> None:
-    if sys.platform == "win32":  # where a symlink takes a privilege
-        import _winapi
-
-        _winapi.CreateJunction(str(target), str(link))
-    else:
-        link.symlink_to(target)
+    def _sandbox_exec_prefix(self, program: Path, readable: list[Path]) -> list[str]:
+        """A Python of pyenv's, uv's or conda's, and nvm's Node.js, lie in the home folder."""
+        readable = [*readable, program, program.parents[1] / "lib"]
+        if not self._is_jest:  # a framework has its library and the real program beside these
+            readable += [program.parents[1] / "Python", program.parents[1] / "Resources"]
+        hidden = [Path.home(), *([] if self._reads_other_sandboxes else [self._root.parent])]
+        if self._reads_other_sandboxes:
+            readable.append(self._root.parent)
+        writable = [Path(self.folder), Path(self.temp)]
+        return sandbox_exec.prefix(hidden=hidden, readable=readable, writable=writable)

@@ -7,6 +7,7 @@ from mcprig.actions.history import load_run
 from mcprig.core.errors import UsageError
 from tests.engine.evals.support import ORDER, SEARCH, entry, expects, judging, part, verdict, write
 from tests.support import MCPRIG, wait_until
+from tests.systems import INTERRUPTIBLE
 
 COUNTS = "2 failed, 8 passed, 4 undecided, 1 stopped, 7 not run, 1 skipped"
 PRICE = {"input": 10, "output": 50}
@@ -60,7 +61,10 @@ def stored_order():
 @contextmanager
 def waiting_after_the_order(*flags):
     with subprocess.Popen(
-        [*MCPRIG, "run", "--concurrency", "1", *flags], stdout=subprocess.PIPE, text=True
+        [*MCPRIG, "run", "--concurrency", "1", *flags],
+        stdout=subprocess.PIPE,
+        encoding="utf-8",
+        **INTERRUPTIBLE,
     ) as process:
         try:
             wait_until(stored_order, 90)

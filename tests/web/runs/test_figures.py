@@ -1,7 +1,6 @@
 """The pages, the terminal, the scorecard and the HTML report give the same figures."""
 
 import re
-import signal
 from html import unescape
 from pathlib import Path
 
@@ -11,6 +10,7 @@ from mcprig.report.figures import amount
 from tests.engine.evals.every_outcome import COUNTS, RUBRIC, waiting_after_the_order, write_suite
 from tests.engine.evals.support import SEARCH, expects, part, run, write
 from tests.support import mcprig, quick_if, stdio, write_spec
+from tests.systems import interrupt
 from tests.web.support import Visitor, text_of
 
 ROWS = {
@@ -52,13 +52,12 @@ def totals_of(page):
     }
 
 
-@pytest.mark.parametrize("ending", [quick_if(True, signal.SIGINT), quick_if(False, signal.SIGKILL)])
-def test_a_run_with_every_kind_of_outcome_reads_the_same_everywhere(ui, scripted, ending):
+@pytest.mark.parametrize("status", [quick_if(True, "stopped"), quick_if(False, "unfinished")])
+def test_a_run_with_every_kind_of_outcome_reads_the_same_everywhere(ui, scripted, status):
     write_suite(scripted)
     with waiting_after_the_order() as process:
-        process.send_signal(ending)
+        interrupt(process) if status == "stopped" else process.kill()
         process.communicate()
-    status = "stopped" if ending == signal.SIGINT else "unfinished"
     shown = mcprig("show", "--html", "report.html", "--markdown", "report.md", env={"COLUMNS": "200"})
     document, visitor = mcprig("show", "--json").json, Visitor(ui())
     path = f"/runs/{document['run']}"
@@ -67,12 +66,15 @@ def test_a_run_with_every_kind_of_outcome_reads_the_same_everywhere(ui, scripted
         for each in (path, f"{path}/scorecard.md", f"{path}/report.html", "/history", "/suites")
     )
 
-    assert report == Path("report.html").read_text()
+    assert report == Path("report.html").read_text(encoding="utf-8")
     agents = [each["usage"]["cost"] for each in document["models"]]
     judges = [each["judge_usage"]["cost"] for each in document["models"]]
     assert document["usage"]["cost"] == pytest.approx(sum(agents + judges))
     total, parts = amount(sum(agents + judges)), f"agents {amount(sum(agents))}, judge {amount(sum(judges))}"
-    texts = [rows_of_terminal(shown.out), *map(rows_of_markdown, (scorecard, Path("report.md").read_text()))]
+    texts = [
+        rows_of_terminal(shown.out),
+        *map(rows_of_markdown, (scorecard, Path("report.md").read_text(encoding="utf-8"))),
+    ]
     for rows in (*texts, *map(rows_of_page, (page, report))):
         assert {name: rows[name] for name in ROWS} == ROWS
         assert rows["miscounts"][0] in ("0/1", "failed")
@@ -104,7 +106,7 @@ def test_fuzzing_with_no_call_has_no_pass_rate_and_says_why(ui):
     ).json
     visitor = Visitor(ui())
 
-    for page in (visitor.get(f"/runs/{fuzzed['run']}")[1], Path("report.html").read_text()):
+    for page in (visitor.get(f"/runs/{fuzzed['run']}")[1], Path("report.html").read_text(encoding="utf-8")):
         assert totals_of(page)["Calls"].startswith("0 ")
         assert "Pass rate" not in page
         assert "No tool was called" in page

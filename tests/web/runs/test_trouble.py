@@ -1,7 +1,6 @@
 """Runs that are stopped, killed, clicked twice or watched from two tabs, in a real browser."""
 
 import re
-import signal
 import subprocess
 from contextlib import contextmanager
 
@@ -14,6 +13,7 @@ from mcprig.actions.stored_run import store_copy
 from tests.engine.evals.every_outcome import PRICE, stored_order, write_suite
 from tests.engine.evals.support import SEARCH, entry, expects, judging, part, run, verdict, write
 from tests.support import MCPRIG, command, free_port, mcprig, processes_in, wait_until, write_spec
+from tests.systems import INTERRUPTIBLE, interrupt
 from tests.web.support import assert_fit_for_everyone, clipboard, press
 
 pytestmark = pytest.mark.slow
@@ -23,7 +23,7 @@ ADDS = "- {name: adds, call: add, with: {a: 1, b: 2}}"
 @contextmanager
 def mortal_ui(port):
     words = [*MCPRIG, "ui", "--no-open", "--port", str(port)]
-    with subprocess.Popen(words, stdout=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(words, stdout=subprocess.PIPE, text=True, **INTERRUPTIBLE) as process:
         try:
             yield process, process.stdout.readline().strip()
         finally:
@@ -79,21 +79,19 @@ def test_a_trial_is_watched_stopped_from_another_tab_and_resumed(page, ui, scrip
     assert len(mcprig("runs", "--json").json["runs"]) == 1
 
 
-@pytest.mark.parametrize(("ending", "status"), [(signal.SIGINT, "stopped"), (signal.SIGKILL, "unfinished")])
-def test_a_page_says_when_mcprig_has_gone_and_recovers_after_a_restart(
-    page, scripted, folder, ending, status
-):
+@pytest.mark.parametrize("status", ["stopped", "unfinished"])
+def test_a_page_says_when_mcprig_has_gone_and_recovers_after_a_restart(page, scripted, folder, status):
     write_suite(scripted)
     with mortal_ui(port := free_port()) as (process, url):
         run_until_the_order(page, url)
-        process.send_signal(ending)
+        interrupt(process) if status == "stopped" else process.kill()
         process.wait()
     expect(page.locator("#offline")).to_contain_text("mcprig ui is not running")
     expect(page.locator(".badge.running")).to_have_count(0)
     wait_until(lambda: not any("over_stdio" in " ".join(each.cmdline()) for each in processes_in(folder)))
 
     with mortal_ui(port) as (_, url):
-        if ending == signal.SIGKILL:
+        if status == "unfinished":
             expect(page.locator("#offline")).to_contain_text("has been restarted")
         page.context.new_page().goto(url)
         page.bring_to_front()

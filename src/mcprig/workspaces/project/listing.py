@@ -30,9 +30,11 @@ def visible_files(folder: Path, pattern: str = ".") -> dict[str, Path]:
     names = [name for name in _listed(folder, pattern) if not any(map(_is_hidden, name.split("/")))]
     environments = tuple(name.removesuffix("pyvenv.cfg") for name in names if name.endswith("/pyvenv.cfg"))
     real = {name: os.path.realpath(folder / name) for name in names if not name.startswith(environments)}
-    listed = {str(folder / name) for name in real}
+    listed = {os.path.normcase(folder / name) for name in real}  # git may remember a name in another case
     return {
-        name: Path(path) for name, path in sorted(real.items()) if path in listed and Path(path).is_file()
+        name: Path(path)
+        for name, path in sorted(real.items())
+        if os.path.normcase(path) in listed and Path(path).is_file()
     }
 
 

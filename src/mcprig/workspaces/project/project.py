@@ -49,7 +49,8 @@ class ServedProject:
         self.folder = folder.resolve()
         if not self.folder.is_dir():
             raise UsageError(f"--project: there is no folder {folder}")
-        if str(self.folder) in _RESERVED_FOLDERS or "node_modules" in self.folder.parts:
+        reserved = {Path(self.folder.anchor), *(Path(each).resolve() for each in _RESERVED_FOLDERS)}
+        if self.folder in reserved or "node_modules" in self.folder.parts:
             raise UsageError(f"--project cannot be {self.folder}. Name the folder of one project.")
         self._copies, self._lock = SourceCopies(), threading.Lock()
 
@@ -211,6 +212,7 @@ class ServedProject:
 
 
 def _named_by(pattern: str, names: list[str], language: Language) -> list[str]:
+    pattern = pattern.replace("\\", "/")
     path = pattern.removeprefix("./").rstrip("/")
     within = [name for name in names if path in (name, ".") or name.startswith(f"{path}/")]
     if found := within or globbed(names, pattern):

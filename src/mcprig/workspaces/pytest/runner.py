@@ -335,7 +335,7 @@ def percent(part: int, whole: int) -> float:
 
 def offer_python_to_children() -> None:
     """An MCP client starts its server with few variables, and that Python must still find the toolchain."""
-    if sys.platform == "win32":
+    if sys.prefix != sys.base_prefix:  # the venv that Windows gets has it already
         return
     lines = ["#!/bin/sh"]
     for name in ("PYTHONPATH", "LD_LIBRARY_PATH"):
