@@ -4,12 +4,13 @@ import json
 import re
 import socket
 from pathlib import Path
-from urllib.parse import urlsplit
+from urllib.parse import urlencode, urlsplit
 
 import psutil
 
 from tests.engine.evals.support import SEARCH, entry, expects, part, write
 from tests.support import command, mcprig, wait_until
+from tests.systems import not_under_wine
 from tests.web.support import Visitor
 
 
@@ -29,17 +30,19 @@ def test_only_its_own_user_gets_in(ui):
     assert not Path("started").exists()
     listening = [
         each.laddr.ip
-        for each in psutil.net_connections()
+        for child in psutil.Process().children(recursive=True)  # macOS shows those of all only to root
+        for each in child.net_connections()
         if each.laddr.port == port and each.status == "LISTEN"
     ]
     assert listening == ["127.0.0.1"]
 
 
+@not_under_wine("no link can be made")
 def test_it_reads_and_writes_only_inside_the_project(ui, tmp_path_factory):
     outside = tmp_path_factory.mktemp("outside")
     (spec := outside / "a.rig.yaml").write_text("server: x\ntests: [{name: private, call: a}]\n")
     Path("link.rig.yaml").symlink_to(spec)
-    Path("folder").symlink_to(outside)
+    Path("folder").symlink_to(outside, target_is_directory=True)
     Path("notes.txt").write_text("private")
     visitor = Visitor(ui())
 
@@ -53,6 +56,18 @@ def test_it_reads_and_writes_only_inside_the_project(ui, tmp_path_factory):
     assert "outside the project" in visitor.post("/runs", file=spec)["error"]
     assert "outside the project" in visitor.post("/connect", how="config", config="~/.claude.json")["error"]
     assert list(outside.iterdir()) == [spec]
+
+
+def test_a_path_with_backslashes_stays_inside_the_project(ui, folder, monkeypatch):
+    (spec := folder / "a.rig.yaml").write_text("server: x\ntests: [{name: private, call: a}]\n")
+    Path("project").mkdir()
+    monkeypatch.chdir("project")
+    visitor = Visitor(ui())
+
+    for name in (r"..\a.rig.yaml", spec, f"{spec.drive}../a.rig.yaml", rf"\\?\{spec}"):
+        status, body = visitor.get(f"/suite?{urlencode({'file': name})}")
+        assert status in (400, 404)
+        assert "private" not in body
 
 
 def test_no_key_reaches_the_browser(ui, scripted):

@@ -1,7 +1,6 @@
 """The pages' token reaches mcprig alone, and a browser that has it can still go everywhere."""
 
 import os
-import signal
 import subprocess
 import sys
 import threading
@@ -16,6 +15,7 @@ from playwright.sync_api import expect
 from mcprig.core.target import Command
 from mcprig.sandbox.environment import environment_for
 from tests.support import MCPRIG, ROOT, mcprig, wait_until, write_spec
+from tests.systems import INTERRUPTIBLE, IS_WINDOWS, interrupt
 from tests.web.support import Visitor
 
 REFUSAL = "This page needs its token"
@@ -46,12 +46,12 @@ def neighbour():
 @contextmanager
 def running(*words, **env):
     with subprocess.Popen(
-        [*MCPRIG, "ui", *words], stdout=subprocess.PIPE, text=True, env=os.environ | env
+        [*MCPRIG, "ui", *words], stdout=subprocess.PIPE, text=True, env=os.environ | env, **INTERRUPTIBLE
     ) as ui:
         try:
             yield ui.stdout.readline().strip()
         finally:
-            ui.send_signal(signal.SIGINT)
+            interrupt(ui)
 
 
 def shows(page, heading):
@@ -186,12 +186,15 @@ def test_a_program_gives_the_token_in_the_query_or_a_header(ui):
 
 
 def test_the_browsers_command_line_holds_a_url_that_works_once(folder):
-    (browser := folder / "browser").write_text('#!/bin/sh\nprintf %s "$1" > part && mv part opened\n')
+    if IS_WINDOWS:
+        (browser := folder / "browser.bat").write_text("@>part echo %*\n@ren part opened\n")
+    else:
+        (browser := folder / "browser").write_text('#!/bin/sh\nprintf %s "$1" > part && mv part opened\n')
     browser.chmod(0o755)
     with running(BROWSER=str(browser)) as url:
         wait_until(Path("opened").exists)
         visitor = Visitor(url)
-        path = Path("opened").read_text().removeprefix(visitor.origin)
+        path = Path("opened").read_text().strip().removeprefix(visitor.origin)
 
         assert [visitor.get(path, Authorization="")[0] for _ in range(2)] == [200, 401]
 

@@ -3,11 +3,17 @@
 import json
 import os
 import sys
+from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
-from mcprig.core.workspaces import TestOutcome as Outcome
+from mcprig.core.errors import UsageError
+from mcprig.core.workspaces import Language, TestOutcome as Outcome
+from mcprig.system.workspaces import as_the_disk_sees, can_be_stored
+from mcprig.workspaces.files import put_files
 from mcprig.workspaces.outcome import RunnerOutput, with_forward_slashes
 from mcprig.workspaces.toolchains import JEST, folder_of
 from tests.serve.support import ADD, served, statuses
@@ -52,6 +58,29 @@ def test_a_path_that_a_test_compared_keeps_its_backslash():
     with_forward_slashes(outcome := RunnerOutput(tests=[failed]), ["src/a.ts"], "\\")
 
     assert (outcome.tests[0].message, outcome.tests[0].stack) == (r'got "src\a.ts"', "at src/a.ts:1:2")
+
+
+@pytest.mark.parametrize(
+    ("names", "refused_on"),
+    [
+        (["aux.ts"], {"win32"}),
+        (["COM1/a.ts"], {"win32"}),
+        (["a.ts", "a.ts."], {"win32"}),
+        (["src/a.ts", "Src/b.ts"], {"win32", "darwin"}),
+        (["Node_Modules/a.ts"], {"win32", "darwin"}),
+        (["caf\u00e9.ts", "cafe\u0301.ts"], {"win32", "darwin", "linux"}),
+        (["auxiliary.ts", "src/a.ts", "src/b.ts"], set()),
+    ],
+)
+@pytest.mark.parametrize("system", ["win32", "darwin", "linux"])
+def test_a_name_that_the_disk_would_change_is_refused(names, refused_on, system, monkeypatch):
+    for check in (can_be_stored, as_the_disk_sees):
+        monkeypatch.setattr(f"mcprig.workspaces.files.{check.__name__}", partial(check, system=system))
+    workspace = SimpleNamespace(language=Language.TYPESCRIPT, files={})
+    with pytest.raises(UsageError) if system in refused_on else nullcontext():
+        put_files(workspace, [(name, "", False) for name in names])
+
+    assert list(workspace.files) == ([] if system in refused_on else names)
 
 
 @pytest.mark.asyncio

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from mcprig.core.text import one_line
 from mcprig.system.advice import how_to_install
-from mcprig.system.browsers import PRINTS_ITS_VERSION, usual_browsers
+from mcprig.system.browsers import PRINTS_ITS_VERSION, playwrights_downloads, usual_browsers
 
 _PROGRAM_NAMES = (
     "chromium",
@@ -27,10 +27,7 @@ def find_browser() -> str | None:
     """Tries MCPRIG_BROWSER, then PATH and the usual places, then Playwright's downloads."""
     if named := os.environ.get("MCPRIG_BROWSER"):
         return shutil.which(named)
-    from platformdirs import user_cache_path
-
-    default = user_cache_path("ms-playwright", appauthor=False, opinion=False)
-    downloads = Path(os.environ.get("PLAYWRIGHT_BROWSERS_PATH") or default)
+    downloads = Path(os.environ.get("PLAYWRIGHT_BROWSERS_PATH") or playwrights_downloads())
     downloaded = (
         path
         for pattern in ("chrome", "chrome.exe", "*.app/Contents/MacOS/*")

@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from mcprig.core.command_text import split_command
 from mcprig.core.errors import UsageError
 from mcprig.core.target import Command
-from mcprig.system.command_globs import matches_argument, matches_program
+from mcprig.system.command_globs import matches_argument, matches_program, with_slashes
 
 # With one of these, an allowed program would run some other code.
 _CODE_LOADING_VARIABLES = re.compile(
@@ -43,7 +43,7 @@ def require_permitted(command: Command) -> None:
 def _matches(argv: Sequence[str], glob: str) -> bool:
     """After a program alone, or a last word `*`, any arguments may follow. No wildcard stands for `..`."""
     try:
-        words = split_command(glob)
+        words = split_command(with_slashes(glob))
     except ValueError:
         return False
     allows_more = len(words) == 1 or words[-1:] == ["*"]

@@ -25,3 +25,11 @@ def usual_browsers(system: str = sys.platform) -> list[Path]:
             for top in (Path.home(), Path("/"))
         ]
     return []
+
+
+def playwrights_downloads() -> Path:
+    if sys.platform == "darwin":  # where it ignores XDG_CACHE_HOME
+        return Path.home() / "Library/Caches/ms-playwright"
+    from platformdirs import user_cache_path
+
+    return user_cache_path("ms-playwright", appauthor=False, opinion=False)

@@ -7,6 +7,11 @@ from fnmatch import fnmatchcase
 _PROGRAM_ENDING = re.compile(r"\.(exe|com|cmd|bat)$")
 
 
+def with_slashes(text: str, system: str = sys.platform) -> str:
+    """On Windows a backslash is never an escape, not even before a wildcard."""
+    return text.replace("\\", "/") if system == "win32" else text
+
+
 def matches_program(given: str, glob: str, system: str = sys.platform) -> bool:
     """To Windows, node and NODE.EXE are one program."""
     if system != "win32":
@@ -17,8 +22,7 @@ def matches_program(given: str, glob: str, system: str = sys.platform) -> bool:
 
 def matches_argument(given: str, glob: str, system: str = sys.platform) -> bool:
     """No wildcard stands for `..`. Case counts on every system, since -e is not -E."""
-    if system == "win32":
-        given, glob = given.replace("\\", "/"), glob.replace("\\", "/")
+    given, glob = with_slashes(given, system), with_slashes(glob, system)
     return fnmatchcase(given, glob) and (glob == "*" or _parent_steps(given) == _parent_steps(glob))
 
 

@@ -11,7 +11,6 @@ if sys.platform == "win32":
     from mcprig.system.windows import streams as windows
 
 
-
 def prepare_output() -> None:
     """Makes stdout and stderr take any text. This changes the whole process."""
     for name in ("stdout", "stderr"):
@@ -28,6 +27,7 @@ def is_terminal(stream: TextIO) -> bool:
     if sys.platform == "win32":
         return stream.isatty() and windows.turn_on_escape_codes(stream)
     return stream.isatty()
+
 
 def take_stdio() -> tuple[BinaryIO, BinaryIO]:
     """Keeps stdin and stdout for a protocol. All other code then reads nothing, and prints to stderr.

@@ -1,9 +1,19 @@
-"""How a workspace's code finds its toolchain where nothing can be mounted."""
+"""Which names a workspace's folder takes, and how its code finds the toolchain with nothing mounted."""
 
 import os
 import shutil
 import sys
 from pathlib import Path
+
+from mcprig.core.file_names import folded, is_legal_name
+
+
+def can_be_stored(part: str, system: str = sys.platform) -> bool:
+    return system != "win32" or is_legal_name(part)
+
+
+def as_the_disk_sees(name: str, system: str = sys.platform) -> str:
+    return folded(name) if system in ("win32", "darwin") else name
 
 
 def parent_for_node_folders(toolchain: Path) -> Path | None:

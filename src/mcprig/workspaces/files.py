@@ -1,7 +1,7 @@
 """Which names a workspace's files may have, and which of them are tests."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from fnmatch import fnmatchcase
 from functools import partial
 from hashlib import sha256
@@ -10,10 +10,12 @@ from itertools import pairwise, product
 import regex
 
 from mcprig.core.errors import UsageError
+from mcprig.core.file_names import folded
 from mcprig.core.limits import MEGABYTE
 from mcprig.core.regexes import SharedTimeLimit, compile_regex, search, within_limit
 from mcprig.core.text import quote
 from mcprig.core.workspaces import Language, Workspace
+from mcprig.system.workspaces import as_the_disk_sees, can_be_stored
 
 MAX_FILES, FILE_MB, WORKSPACE_MB = 500, 1, 8
 _MAX_PATTERN_LENGTH = 10_000
@@ -27,8 +29,9 @@ FileText = tuple[str, str, bool]  # a file's name, its content, and whether it w
 
 
 def is_valid_name(name: str) -> bool:
-    return not (
-        any(part.strip(". ") == "" or part == "node_modules" for part in name.split("/"))
+    parts = name.split("/")
+    return all(map(can_be_stored, parts)) and not (
+        any(part.strip(". ") == "" or as_the_disk_sees(part) == "node_modules" for part in parts)
         or _FORBIDDEN.search(name)
         or name.startswith("-")
         or len(name.encode()) > 200
@@ -39,7 +42,8 @@ def checked_name(given: str) -> str:
     if not is_valid_name(name := given.replace("\\", "/").removeprefix("./")):
         raise UsageError(
             f"{quote(given)} cannot be a file's name. Use a relative path of up to 200 bytes, such as "
-            'src/cart.ts, without "..", node_modules or any of <>:"|?*'
+            'src/cart.ts, without "..", node_modules or any of <>:"|?*. Windows also refuses a name such as '
+            "aux.ts or nul, and one that ends in a dot or a space"
         )
     return name
 
@@ -70,11 +74,15 @@ def put_files(workspace: Workspace, given: Iterable[FileText]) -> None:
             workspace.tests.append(name)
 
 
-def _require_no_clash(names: Iterable[str]) -> None:
+def _require_no_clash(names: Collection[str]) -> None:
     """Two names clash if they differ only in case, or if one is a folder of the other."""
-    for first, second in pairwise(sorted(names, key=lambda name: f"{name}/".casefold())):
-        if f"{second}/".casefold().startswith(f"{first}/".casefold()):
+    for first, second in pairwise(sorted(names, key=lambda name: folded(f"{name}/"))):
+        if folded(f"{second}/").startswith(folded(f"{first}/")):
             raise UsageError(f"{quote(second)} clashes with the file {quote(first)}")
+    spellings: dict[str, str] = {}
+    for folder in (name[: slash.start()] for name in names for slash in re.finditer("/", name)):
+        if (first := spellings.setdefault(as_the_disk_sees(folder), folder)) != folder:
+            raise UsageError(f"the folders {quote(first)} and {quote(folder)} are one to this system")
 
 
 def add_copies(workspace: Workspace, project: str, files: dict[str, str | None]) -> None:

@@ -71,7 +71,7 @@ class RunnerProcess:
         whole = self._output + (b"" if self._token in self._stdout else self._stdout)
         if len(whole) > 2 * _OUTPUT_KEPT:
             whole[_OUTPUT_KEPT:-_OUTPUT_KEPT] = f"\n{ELLIPSIS}\n".encode()
-        return without_colour(whole.decode(errors="replace")).strip("\n")
+        return without_colour(whole.decode(errors="replace")).replace("\r\n", "\n").strip("\n")
 
     def send(self, message: Any) -> None:
         self._process.write(msgspec.json.encode(message) + b"\n")
