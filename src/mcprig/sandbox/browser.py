@@ -1,13 +1,13 @@
 """Finds a Chromium."""
 
 import os
-import shutil
 import subprocess
 from pathlib import Path
 
 from mcprig.core.text import one_line
 from mcprig.system.advice import how_to_install
 from mcprig.system.browsers import PRINTS_ITS_VERSION, playwrights_downloads, usual_browsers
+from mcprig.system.programs import find_program
 
 _PROGRAM_NAMES = (
     "chromium",
@@ -26,7 +26,7 @@ def how_to_get_a_browser() -> str:
 def find_browser() -> str | None:
     """Tries MCPRIG_BROWSER, then PATH and the usual places, then Playwright's downloads."""
     if named := os.environ.get("MCPRIG_BROWSER"):
-        return shutil.which(named)
+        return find_program(named)
     downloads = Path(os.environ.get("PLAYWRIGHT_BROWSERS_PATH") or playwrights_downloads())
     downloaded = (
         path
@@ -34,7 +34,7 @@ def find_browser() -> str | None:
         for path in sorted(downloads.glob(f"chromium-*/*/{pattern}"), reverse=True)
     )
     programs = map(str, (*_PROGRAM_NAMES, *usual_browsers(), *downloaded))
-    return next(filter(None, map(shutil.which, programs)), None)
+    return next(filter(None, map(find_program, programs)), None)
 
 
 def why_browser_fails(program: str) -> str | None:

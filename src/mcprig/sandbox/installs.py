@@ -19,6 +19,7 @@ from mcprig.sandbox.folders import cache_folder
 from mcprig.sandbox.helper import HelperProcess
 from mcprig.sandbox.permit import permitting
 from mcprig.system.advice import how_to_install
+from mcprig.system.programs import find_program
 
 _INSTALL_TIMEOUT = 900
 _MIN_NODE_VERSION = (18, 0)
@@ -39,8 +40,8 @@ def find_node(minimum: tuple[int, int] = _MIN_NODE_VERSION) -> NodeRuntime | Non
     npms: dict[Path, tuple[str, ...]] = {
         pinned: (str(pinned), npm) for pinned in (home / "bin/node", home / "node.exe")
     }
-    if program := shutil.which("node"):
-        npms = {Path(program).resolve(): tuple(filter(None, [shutil.which("npm")]))} | npms
+    if program := find_program("node"):
+        npms = {Path(program).resolve(): tuple(filter(None, [find_program("npm")]))} | npms
     found = (
         NodeRuntime(program, npm, _version_of(program)) for program, npm in npms.items() if program.is_file()
     )
@@ -121,7 +122,7 @@ def pip_command() -> list[str] | None:
     """Installs into our own environment, which has no pip if uv has made it."""
     if find_spec("pip"):
         return [sys.executable, "-m", "pip", "install", "--disable-pip-version-check"]
-    uv = shutil.which("uv")
+    uv = find_program("uv")
     return [uv, "pip", "install", "--compile-bytecode", "--python", sys.executable] if uv else None
 
 

@@ -18,8 +18,8 @@ from mcprig.core.limits import MEGABYTE
 from mcprig.sandbox.environment import TOKEN_VARIABLE
 from mcprig.serve.server import ServeOptions, ToolService, log
 from mcprig.serve.tool import TDD
-from mcprig.system.stopping import handled_signals, reap_adopted, watchdog
 from mcprig.system.places import can_write_in
+from mcprig.system.stopping import handled_signals, reap_adopted, watchdog
 from mcprig.workspaces.sandbox import available_isolation, can_mount_packages
 from mcprig.workspaces.settings import read_settings
 
