@@ -102,6 +102,11 @@ def command(eras="both", *variants):
     return [sys.executable, "-S", str(ROOT / "tests/servers/over_stdio.py"), eras, *variants]
 
 
+def python(code):
+    """A command for a spec, as a YAML list. Windows has no `touch`, `sleep` or `sh`."""
+    return json.dumps([sys.executable, "-S", "-c", code])
+
+
 def stdio(eras="both", *variants):
     return ["--", *command(eras, *variants)]
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 import shutil
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from mcprig.drafting.project import detect_project
 from tests.actions.gate.support import write_gate, write_server
 from tests.published.install import conda
 from tests.support import ON_PATH, ROOT, command, mcprig, need, stdio, write_spec
+from tests.systems import IS_WINDOWS
 
 WORKFLOW = Path(".github/workflows/mcprig.yml")
 ADDS = "- {name: %s, call: add, with: {a: 1, b: 2}, expect: {data: {sum: %d}}}\n"
@@ -19,6 +21,8 @@ ADDS = "- {name: %s, call: add, with: {a: 1, b: 2}, expect: {data: {sum: %d}}}\n
 
 def lint(*files):
     Path(".git").mkdir(exist_ok=True)
+    if IS_WINDOWS:  # a workflow is the same on every system, and is linted on the others
+        return
     linted = mcprig(*files, program=[conda("actionlint", "actionlint")])
     assert linted.code == 0, linted.out
 
@@ -54,7 +58,7 @@ def test_a_node_project_gets_a_passing_spec_and_a_workflow():
     }
     *preparation, run = (step["run"] for step in job["steps"] if "run" in step)
     assert preparation[:2] == ["npm install", "npm run build"]
-    ran = mcprig(f"{run} --json", program=["sh", "-c"], env=ON_PATH | {"API_KEY": "a-made-up-key"})
+    ran = mcprig(*shlex.split(run)[1:], "--json", env=ON_PATH | {"API_KEY": "a-made-up-key"})
     assert ran.code == 0
     assert (ran.by_name()["check"], ran.by_name()["catalog"]) == ("passed", "passed")
     before = (WORKFLOW.read_text(), Path("mcprig.yaml").read_text())

@@ -38,6 +38,6 @@ def test_a_reports_digests_fit_the_frames_of_the_same_answers():
 
 @pytest.mark.slow
 def test_the_catalog_and_its_accepted_break_still_hold():
-    Path("examples").symlink_to(ROOT / "examples")
+    shutil.copytree(ROOT / "examples", "examples")
     run = mcprig("run", "notes.rig.yaml", "--json", env=ON_PATH)
     assert (run.code, run.json["suppressed"]) == (0, 1)

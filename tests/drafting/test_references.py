@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import mcprig as library
-from tests.support import MCPRIG, ON_PATH, command, mcprig, named, stdio, write_spec
+from tests.support import MCPRIG, ON_PATH, command, mcprig, named, python, stdio, write_spec
 
 GIVEN = {
     "DB_PASS": "x7!q",
@@ -20,6 +20,8 @@ GIVEN = {
 TRACES = ("x7!q", "hunter2", "Zq71xK9w", "northwind")
 FLAGS = [word for name, value in GIVEN.items() for word in ("--env", f"{name}={value}")]
 REPORTS = ("--junit", "out.xml", "--markdown", "out.md", "--html", "out.html")
+IGNORES_ARGUMENTS = json.loads(python(f"import subprocess; subprocess.run({command('legacy')})"))
+NEEDS_READY = python("open('ready')")
 
 
 def leaks(*outputs):
@@ -85,12 +87,10 @@ def test_only_a_bare_loopback_address_is_written_as_it_is(address, is_written):
     [
         ["--env", "BACKUP=/usr/bin/tool --password Zq71xK9wUv3Lm0", *stdio("legacy")],
         ["--env", "DB=./app.db?_pragma=key(Zq71xK9wUv3Lm0)", *stdio("legacy")],
-        ["--", "sh", "-c", f"exec {shlex.join(command('legacy'))}", "app:hunter2@tcp(db:3306)/shop"],
+        ["--", *IGNORES_ARGUMENTS, "app:hunter2@tcp(db:3306)/shop"],
         [
             "--",
-            "sh",
-            "-c",
-            f"exec {shlex.join(command('legacy'))}",
+            *IGNORES_ARGUMENTS,
             "https://a.example/s/Zq71xK9wUv3Lm0Hb52/mcp",
         ],
     ],
@@ -149,9 +149,7 @@ def test_a_header_is_written_by_name():
 
 
 def test_a_resumed_run_asks_for_the_values_that_the_history_lacks():
-    write_spec(
-        "- {name: a, call: add, with: {a: 1, b: 2}}", None, head="setup: [{exec: [test, -e, ready]}]\n"
-    )
+    write_spec("- {name: a, call: add, with: {a: 1, b: 2}}", None, head=f"setup: [{{exec: {NEEDS_READY}}}]\n")
     first = mcprig("run", "--json", *FLAGS, *stdio("legacy"))
     Path("ready").touch()
     resume = ("run", "--resume", first.json["run"])

@@ -8,13 +8,14 @@ import pytest
 from mcprig.core.policy import ToolMode, ToolPolicy
 from tests.engine.evals.support import entry, part
 from tests.published.install import offline
-from tests.support import command, mcprig, named, stdio, wait_until, write_spec
+from tests.support import command, mcprig, named, python, stdio, wait_until, write_spec
 from tests.web.support import Visitor
 
 DATA = Path("data.txt")
 PURGING = ("legacy", "purges")
 PURGE = "- {name: purges, call: purge}"
 RUN, READ_ONLY, NONE = (ToolPolicy(mode=mode) for mode in (ToolMode.RUN, ToolMode.READ_ONLY, ToolMode.NONE))
+NEEDS_READY = python("open('ready')")
 
 
 @pytest.fixture(autouse=True)
@@ -140,7 +141,7 @@ def test_a_sandboxed_spec_is_not_run_on_a_url():
 @pytest.mark.parametrize("flags", [["--sandbox"], ["--deny-tool", "purge"]])
 def test_a_resumed_run_is_confined_as_the_first_was(flags):
     offline()
-    write_spec(PURGE, PURGING, head="setup: [{exec: [test, -e, ready]}]\n")
+    write_spec(PURGE, PURGING, head=f"setup: [{{exec: {NEEDS_READY}}}]\n")
     first = mcprig("run", "--json", *flags)
     Path("ready").touch()
     resumed = mcprig("run", "--json", "--resume", first.json["run"])

@@ -43,11 +43,11 @@ def assert_arrive(words, dialect, run):
     os.environ["KEY_FOR_IT"] = "k 1"
     try:
         header = shell.quote_with_variables(["Bearer ", ""], ["KEY_FOR_IT"], dialect)
-        line = shell.command([*ECHO, *words], {"SET_FOR_IT": "a & b"}, dialect)
-        printed = run(f"{line} {header}")
+        start = shell.command(ECHO, {"SET_FOR_IT": "a & b"}, dialect)
+        printed = run(line := f"{start} {header} {shell.join(words, dialect)}")
     finally:
         del os.environ["KEY_FOR_IT"]
-    assert json.loads(printed) == [*words, "Bearer k 1", "a & b"], line
+    assert json.loads(printed) == ["Bearer k 1", *words, "a & b"], line
 
 
 def in_own_shell(line):
@@ -71,7 +71,14 @@ def test_in_sh():
 @windows_only("cmd")
 @pytest.mark.parametrize("seed", range(5))
 def test_in_cmd(seed):
-    assert_arrive(random_words(seed) if seed else NAMED, Shell.CMD, in_own_shell)
+    words = random_words(seed) if seed else NAMED
+    assert_arrive([word.replace("PATH", "UNSET") for word in words], Shell.CMD, in_own_shell)
+
+
+@windows_only("cmd")
+@not_under_wine("cmd expands variables again once it has removed the carets")
+def test_cmd_expands_no_variable():
+    assert_arrive(["%PATH%", "a%PATH:a=b%"], Shell.CMD, in_own_shell)
 
 
 @pytest.mark.parametrize("is_installed", [True, pytest.param(False, marks=pytest.mark.slow)])
@@ -99,7 +106,7 @@ def test_in_windows_powershell():
         ("C:\\a\\b.py", "C:\\a\\b.py"),
         ("a b\\", '"a b\\\\"'),
         ('{"a":1}', '"{\\"a\\":1}"'),
-        ('{"a":"x&y"}', '"{\\"a\\":\\"x^&y\\"}"'),
+        ('{"a":"x&y"}', '^"{\\^"a\\^":\\^"x^&y\\^"}^"'),
         ("%A%", '^"%^A%^"'),
         ("a\nb", '^"a^\n\nb^"'),
     ],

@@ -13,7 +13,7 @@ HAS_PERCENT_VARIABLES = sys.platform == "win32"  # some hosts then expand %NAME%
 _PLAIN_IN_CMD = re.compile(r"[\w@+=:,./\\-]+", re.ASCII)
 # PowerShell splits -a.b and a,b, rewrites 1kb and 010, and takes a bare -- for its own.
 _PLAIN_IN_POWERSHELL = re.compile(r"[A-Za-z_./\\][\w./\\:=+-]*|--?[A-Za-z][\w-]*|0|[1-9]\d{0,8}", re.ASCII)
-_OPERATORS_OF_CMD = "^&|<>()"
+_OPERATORS_OF_CMD = re.compile(r"[&|<>()^]")
 _SINGLE_QUOTES = re.compile("['\u2018-\u201b]")  # PowerShell takes the typographic ones for quotes too
 _SPECIAL_IN_DOUBLE_QUOTES = re.compile('[`$"\u201c-\u201e]')
 
@@ -80,7 +80,7 @@ def assignment(name: str, value: str, shell: Shell | None = None) -> str:
         case Shell.SH:
             return f"{name}={shlex.quote(value)}"
         case Shell.CMD:
-            return f"set {name}={_escaped_for_cmd([value], [], trusts_quotes=False)}"
+            return f"set {name}={_with_carets(value)}"
     return f"$env:{name}={_powershell_string([value], [])}"
 
 
@@ -105,8 +105,9 @@ def quote_with_variables(texts: Sequence[str], variables: Sequence[str], shell: 
         return texts[0]
     whole = "-".join(texts)
     if shell is Shell.CMD:
-        trusts_quotes = "%" not in whole and "\n" not in whole  # quotes protect neither
-        return _escaped_for_cmd(_in_double_quotes(texts, '\\"'), variables, trusts_quotes)
+        quoted = _in_double_quotes(texts, '\\"')
+        quoted = list(map(_with_carets, quoted)) if _needs_carets(whole) else quoted
+        return _interleaved(quoted, [f"%{name}%" for name in variables])
     if shell is Shell.POWERSHELL and (not whole or '"' in whole or whole.endswith("\\")):
         # It hands text to a program unescaped, and adds quotes if a space follows an even number of them.
         texts = _in_double_quotes(texts, '""')
@@ -121,22 +122,15 @@ def _in_double_quotes(texts: Sequence[str], escaped_quote: str) -> list[str]:
     return quoted
 
 
-def _escaped_for_cmd(texts: Sequence[str], variables: Sequence[str], trusts_quotes: bool) -> str:
-    """To cmd, each quote opens or closes a string, also one that is escaped for the program."""
-    is_inside, escaped = False, []
-    for number, text in enumerate(texts, 1):
-        written = ""
-        for index, character in enumerate(text):
-            is_last = number == len(texts) and index == len(text) - 1
-            if character == '"' and trusts_quotes and (is_inside or not is_last):
-                is_inside = not is_inside
-            elif character == "\n":
-                written += "^\n"
-            elif written.endswith("%") or (not is_inside and character in f'{_OPERATORS_OF_CMD}"'):
-                written += "^"  # after a %, it spoils the name of any variable
-            written += character
-        escaped.append(written)
-    return _interleaved(escaped, [f"%{name}%" for name in variables])
+def _needs_carets(text: str) -> bool:
+    """Quotes protect no % or line break, and to cmd they end at one that is escaped for the program."""
+    is_exposed = text.count('"') % 2 == 1 or ('"' in text and bool(_OPERATORS_OF_CMD.search(text)))
+    return is_exposed or "%" in text or "\n" in text
+
+
+def _with_carets(text: str) -> str:
+    """A caret after a % spoils the name of any variable."""
+    return re.sub(rf'{_OPERATORS_OF_CMD.pattern}|"|(?<=%)[^\n]', r"^\g<0>", text).replace("\n", "^\n\n")
 
 
 def _powershell_string(texts: Sequence[str], variables: Sequence[str]) -> str:

@@ -1,7 +1,7 @@
 """A spec's `check`."""
 
 import json
-import signal
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -13,7 +13,17 @@ from mcprig.core.gate import CheckEntry
 from mcprig.core.target import ServerFlags
 from tests.actions.gate.support import errors, gate, write_gate, write_server
 from tests.published.install import offline
-from tests.support import MCPRIG, ON_PATH, command, free_port, mcprig, processes_in, wait_until, write_spec
+from tests.support import (
+    MCPRIG,
+    command,
+    free_port,
+    mcprig,
+    processes_in,
+    python,
+    wait_until,
+    write_spec,
+)
+from tests.systems import INTERRUPTIBLE, interrupt
 
 PYTHON = json.dumps(sys.executable)
 
@@ -36,7 +46,7 @@ def test_a_fault_that_no_test_meets_fails_the_gate_as_it_fails_check():
     ]
     (finding,) = run.findings("unknown-method")
     assert (finding["file"], finding["line"]) == ("shop/mcprig.yaml", 2)
-    assert "unknown-method" in mcprig(finding["reproduce"], program=["sh", "-c"], env=ON_PATH).out
+    assert "unknown-method" in mcprig(*shlex.split(finding["reproduce"])[1:]).out
     assert "the probe provoke/unknown-method" in mcprig("show", run.json["run"], "check").out
     assert gate("--last-failed").by_name() == {"check": "failed"}
     assert gate("-k", "not check").code == 0
@@ -83,12 +93,14 @@ def test_the_server_is_built_and_its_services_run_even_in_a_shard_with_no_tests(
     port = free_port()
     source = Path("shop/server.py").rename("shop/source.py")
     source.write_text(f"import socket; socket.create_connection(('127.0.0.1', {port}))\n{source.read_text()}")
+    copies = python("import shutil; shutil.copy('source.py', 'server.py')")
+    touches, removes = python("open('${two}', 'w')"), python("import os; os.remove('server.py')")
     Path("shop/mcprig.yaml").write_text(f"""
 server: {{command: [{PYTHON}, server.py]}}
 check: {{probe: ping}}
 services: [{{command: [{PYTHON}, -m, http.server, -b, 127.0.0.1, "{port}"], ready: {{port: {port}}}}}]
-setup: [{{exec: cp source.py server.py}}, {{call: shop_add, with: {{a: 1, b: 1}}, save: {{two: $.sum}}}}]
-teardown: [{{call: shop_wipe}}, {{exec: "touch ${{two}}"}}, {{exec: rm server.py}}]
+setup: [{{exec: {copies}}}, {{call: shop_add, with: {{a: 1, b: 1}}, save: {{two: $.sum}}}}]
+teardown: [{{call: shop_wipe}}, {{exec: {touches}}}, {{exec: {removes}}}]
 tests: [{{name: lists, list: tools}}]
 """)
     assert gate("--shard", "2/2").by_name() == {"check": "passed"}
@@ -100,10 +112,12 @@ tests: [{{name: lists, list: tools}}]
 
 def test_a_teardown_never_runs_without_all_of_its_setup():
     Path("keep.txt").write_text("mine")
-    head = """
-    check: {probe: unknown-method}
-    setup: [{list: tools}, {exec: [sh, -c, "mv keep.txt keep.bak; touch keep.txt"]}]
-    teardown: [{call: no_such_tool}, {exec: [sh, -c, "rm keep.txt; mv keep.bak keep.txt"]}, {exec: ls ready}]
+    hides = python("import os; os.rename('keep.txt', 'keep.bak'); open('keep.txt', 'w')")
+    restores = python("import os; os.remove('keep.txt'); os.rename('keep.bak', 'keep.txt')")
+    head = f"""
+    check: {{probe: unknown-method}}
+    setup: [{{list: tools}}, {{exec: {hides}}}]
+    teardown: [{{call: no_such_tool}}, {{exec: {restores}}}, {{exec: {python("open('ready')")}}}]
     """
     write_spec("- {name: lists, list: tools}", ("legacy", "serves_any_method"), head=head)
     (finding,) = gate("-k", "check").findings("unknown-method")
@@ -141,9 +155,9 @@ def test_a_stopped_check_is_no_pass_and_can_be_resumed(folder):
     write_server("shop", change=hangs)
     write_gate("shop", "check: true\ntests: [{name: lists, list: tools}]\n", None)
     Path("shop/hang").touch()
-    with subprocess.Popen([*MCPRIG, "run", "--json"], stdout=subprocess.PIPE) as process:
+    with subprocess.Popen([*MCPRIG, "run", "--json"], stdout=subprocess.PIPE, **INTERRUPTIBLE) as process:
         wait_until(Path("shop/called").exists)
-        process.send_signal(signal.SIGINT)
+        interrupt(process)
         report = json.loads(process.communicate()[0])
 
     assert (process.returncode, report["summary"]["stopped"], processes_in(folder / "shop")) == (130, 1, [])

@@ -47,8 +47,8 @@ def test_each_report_is_grouped_by_server_and_shards_give_the_same():
     ("server", "rule", "code"),
     [
         ("no-such-program", "server-usable", 3),
-        ('{command: sh, env: {KEY: "${env:NOT_SET}"}}', "server-usable", 3),
-        ("{command: sh, env_file: .env}", "server-usable", 3),
+        ('{command: python, env: {KEY: "${env:NOT_SET}"}}', "server-usable", 3),
+        ("{command: python, env_file: .env}", "server-usable", 3),
         (f"{{command: [{sys.executable}, not_built.py]}}", "server-starts", None),
     ],
 )

@@ -9,7 +9,7 @@ from threading import Thread
 import pytest
 
 from mcprig import NoVerdict, connect, expect
-from tests.support import command, mcprig, write_spec
+from tests.support import command, mcprig, python, write_spec
 
 SERVER = ("legacy", "interactive")
 SDK_SERVER = """
@@ -56,6 +56,7 @@ for line in sys.stdin:
         continue
     print(json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": result}), flush=True)
 """
+CLEANS = python("open('cleaned', 'w')")
 
 
 def blames(run):
@@ -143,7 +144,7 @@ def test_a_server_that_is_down_stops_only_the_tests_that_need_it():
         - {name: both, steps: [{server: up, call: count}, {server: down, call: count}]}
         """,
         None,
-        head=f"servers: {json.dumps(servers)}\nteardown: [{{exec: touch cleaned}}]\n",
+        head=f"servers: {json.dumps(servers)}\nteardown: [{{exec: {CLEANS}}}]\n",
     )
     run = mcprig("run", "--json")
     assert run.by_name() == {"first": "failed", "healthy": "passed", "both": "error"}

@@ -2,7 +2,6 @@
 
 import json
 import os
-import signal
 import socket
 import subprocess
 import sys
@@ -10,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import MCPRIG, command, mcprig, named, processes_in, stdio, wait_until, write_spec
+from tests.support import MCPRIG, command, mcprig, named, processes_in, python, stdio, wait_until, write_spec
+from tests.systems import INTERRUPTIBLE, IS_WINDOWS, interrupt, posix_only
 
 ADDS = "- {name: adds, call: add, with: {a: 1, b: 2}, expect: {data: {sum: 3}}}\n"
 WRONG = "- {name: wrong, call: add, with: {a: 1, b: 2}, expect: {data: {sum: 4}}}\n"
@@ -51,8 +51,8 @@ EVERY_STEP = """
 """
 
 
-def python(code):
-    return json.dumps([sys.executable, "-c", code])
+SLEEPS = python("import time; print('up', flush=True); time.sleep(60)")
+FAILS = python("raise SystemExit(1)")
 
 
 def logs(word):
@@ -213,10 +213,10 @@ def test_a_saved_value_stays_one_word_of_a_command():
     [
         (f"setup: [{{exec: {python('exit(chr(33))')}}}]", "exit status 1"),
         ("setup: [{exec: no-such-program}]", "command not found"),
-        ("setup: [{exec: sleep 60, timeout: 0.2}]", "did not end"),
-        ("services: [{command: sleep 60, ready: {log: up}, timeout: 0.2}]", "not ready"),
-        ("services: [{command: 'false', ready: {log: up}}]", "exited with status 1"),
-        ("teardown: [{exec: 'false'}]", "in teardown"),
+        (f"setup: [{{timeout: 0.2, exec: {SLEEPS}}}]", "did not end"),
+        (f"services: [{{timeout: 0.2, command: {SLEEPS}, ready: {{log: never}}}}]", "not ready"),
+        (f"services: [{{ready: {{log: up}}, command: {FAILS}}}]", "exited with status 1"),
+        (f"teardown: [{{exec: {FAILS}}}]", "in teardown"),
     ],
     ids=lambda value: value[:24],
 )
@@ -355,16 +355,16 @@ def test_snapshots():
 
 
 def test_an_interrupted_run_tears_down_and_keeps_what_had_finished(folder):
-    head = "services: [{command: sh -c 'echo up; sleep 60', ready: {log: up}}]\n"
+    head = f"services: [{{command: {SLEEPS}, ready: {{log: up}}}}]\n"
     head += f"teardown: [{logs('teardown')}]\n"
     write_spec(
         ADDS + f"- {{name: waits, call: stuck, teardown: [{logs('own')}]}}",
         ("both", "hangs_in_a_tool", "logged"),
         head=head,
     )
-    with subprocess.Popen([*MCPRIG, "run"], stdout=subprocess.DEVNULL) as process:
+    with subprocess.Popen([*MCPRIG, "run"], stdout=subprocess.DEVNULL, **INTERRUPTIBLE) as process:
         wait_until(lambda: Path("received").exists() and b'"stuck"' in Path("received").read_bytes())
-        process.send_signal(signal.SIGINT)
+        interrupt(process)
 
     assert process.returncode == 130
     assert Path("log").read_text().split() == ["own", "teardown"]
@@ -375,7 +375,11 @@ def test_an_interrupted_run_tears_down_and_keeps_what_had_finished(folder):
 def test_watch_runs_again_after_each_edit_even_a_broken_one():
     write_spec(ADDS)
     with subprocess.Popen(
-        [*MCPRIG, "run", "--watch"], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+        [*MCPRIG, "run", "--watch"],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        encoding="utf-8",
+        **INTERRUPTIBLE,
     ) as process:
 
         def next_run():
@@ -388,7 +392,7 @@ def test_watch_runs_again_after_each_edit_even_a_broken_one():
         assert "FAILED" in next_run()
         Path("server.py").touch()
         assert "FAILED" in next_run()
-        process.terminate()
+        interrupt(process) if IS_WINDOWS else process.terminate()  # which there cannot be caught
         process.wait()
     assert process.returncode == 130
 
@@ -436,7 +440,8 @@ def test_a_report_never_overwrites_a_spec():
 
 
 def test_a_helpers_secrets_are_redacted():
-    write_spec(ADDS, head="setup: [{exec: [sh, -c, 'echo $GH_TOKEN; exit 1']}]\n")
+    leaks = python("import os; print(os.environ['GH_TOKEN']); raise SystemExit(1)")
+    write_spec(ADDS, head=f"setup: [{{exec: {leaks}}}]\n")
     run = mcprig("run", env={"GH_TOKEN": "ghp_aaaabbbbcccc"})
     assert "[redacted]" in run.out
     assert "ghp_aaaa" not in run.out
@@ -487,6 +492,7 @@ def test_a_crash_after_the_last_answer_is_reported():
     assert "exits-on-eof" in [finding["rule"] for finding in run.json["findings"]]
 
 
+@posix_only("signals and named pipes in a folder")
 @pytest.mark.parametrize("is_the_tests_own", [False, True])
 @pytest.mark.parametrize(("end", "code"), [("exit 1", 3), ("kill $$", 0)])
 def test_no_test_passes_beside_a_service_that_crashed(end, code, is_the_tests_own):
