@@ -43,8 +43,8 @@ def test_a_pass_a_wrong_tool_an_injected_error_and_two_turns(scripted, folder, a
     transcript = shown(by_agent(finished, "Buy nothing")[agent])["transcript"]
     assert transcript["rounds"][0]["turns"][0]["calls"][0]["fate"] == "skipped"
     assert mcprig("show", "last", "Any tea?", "--export-trace", "native.jsonl").code == 0
-    assert len([json.loads(line) for line in Path("native.jsonl").read_text().splitlines()]) > 3
-    assert real_key not in Path("native.jsonl").read_text()
+    assert len([json.loads(line) for line in Path("native.jsonl").read_text("utf-8").splitlines()]) > 3
+    assert real_key not in Path("native.jsonl").read_text("utf-8")
     assert processes_in(folder) == []
 
 

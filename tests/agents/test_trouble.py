@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import signal
 import socket
 import subprocess
 from contextlib import suppress
@@ -17,6 +16,7 @@ from tests.agents.support import BROKEN, broken_cli, install, write_for_clis
 from tests.engine.evals.every_outcome import PRICE, WAITS, waiting_after_the_order
 from tests.engine.evals.support import ORDER, entry, errors, expects, part, run, trial, write
 from tests.support import MCPRIG, mcprig, processes_in, wait_until
+from tests.systems import INTERRUPTIBLE, interrupt, linux_only
 
 NEVER = {"Buy nothing": expects(never=["place_order"])}
 
@@ -54,7 +54,7 @@ def test_cancelling_ends_the_whole_tree_in_the_sandbox(scripted):
     write_for_clis(scripted(part(".", "Fine.")), NEVER)
     env = os.environ | broken_cli("require('child_process').spawn('sleep', ['600'], {detached: true})")
     words = [*MCPRIG, "run", "--agents", BROKEN, "--models", "responses"]
-    with subprocess.Popen(words, env=env, stdout=subprocess.DEVNULL) as process:
+    with subprocess.Popen(words, env=env, stdout=subprocess.DEVNULL, **INTERRUPTIBLE) as process:
 
         def tree_with_its_sleeper():
             with suppress(psutil.NoSuchProcess):
@@ -64,7 +64,7 @@ def test_cancelling_ends_the_whole_tree_in_the_sandbox(scripted):
         try:
             tree = wait_until(tree_with_its_sleeper)
         finally:
-            process.send_signal(signal.SIGINT)
+            interrupt(process)
 
     assert process.returncode == 130
     wait_until(lambda: not any(each.is_running() and each.status() != "zombie" for each in tree))
@@ -112,6 +112,7 @@ def test_a_plan_that_cannot_run_is_refused(scripted, flags, says):
     assert says in finished.json["message"], finished.out
 
 
+@linux_only("bubblewrap")
 def test_a_blocked_sandbox_is_refused_with_the_fix(scripted, folder):
     (blocked := folder / "bwrap").write_text(
         "#!/bin/sh\necho 'bwrap: setting up uid map: Permission denied' >&2\nexit 1"
@@ -133,14 +134,14 @@ def test_a_blocked_sandbox_is_refused_with_the_fix(scripted, folder):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize("ending", [interrupt, subprocess.Popen.kill])
 def test_a_cli_that_is_cut_short_keeps_its_calls_and_its_cost(scripted, ending):
     install("codex")
     model = scripted(part(".", ORDER, WAITS))
     models = {"m": entry(model, api="responses", retries=1, price=PRICE)}
     write(model, {"order": expects(calls=["place_order"])}, models=models, tools={"mode": "run"})
     with waiting_after_the_order("--agents", "codex") as process:
-        process.send_signal(ending)
+        ending(process)
         process.communicate()
     shown = trial("order")
 

@@ -25,7 +25,7 @@ LOOKS = (part("look", {"call": "look"}), part("add", ADD))
 
 
 def calls():
-    return Counter(Path("calls").read_text().split() if Path("calls").exists() else ())
+    return Counter(Path("calls").read_text("utf-8").split() if Path("calls").exists() else ())
 
 
 def servers(folder):
@@ -78,7 +78,7 @@ def test_verdicts_equal_the_local_ones_and_no_secret_travels(fleet, scripted):
     assert not any(secret.encode() in history.encode() + payloads + kept for secret in secrets.values())
 
 
-@pytest.mark.parametrize("how", [signal.SIGKILL, pytest.param(signal.SIGTERM, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("how", ["kill", pytest.param("terminate", marks=pytest.mark.slow)])
 def test_a_lost_worker_costs_no_trial_and_hides_no_failure(how, fleet, scripted):
     model = scripted(*LOOKS)
     write(model, {"look": expects(calls=["look"])}, server=GATE, file="asks.rig.yaml")
@@ -91,7 +91,7 @@ def test_a_lost_worker_costs_no_trial_and_hides_no_failure(how, fleet, scripted)
     (doomed,) = fleet.add_workers()
     caller = fleet.begin("--jobs", "4")
     wait_until(lambda: calls() == {"write": 2, "look": 2})
-    doomed.send_signal(how)
+    getattr(doomed, how)()
     doomed.wait()
     Path("open").touch()
     fleet.add_workers()
@@ -240,7 +240,7 @@ def test_what_is_in_the_way_is_said_plainly(fleet, scripted, monkeypatch):
 @pytest.mark.slow
 def test_evidence_can_go_through_an_s3_store(fleet, scripted, monkeypatch):
     # Naming the dependencies makes a new environment when they change.
-    dependencies = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    dependencies = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["dependencies"]
     ours, theirs = pypi("s3fs", *dependencies, "-e", f"{ROOT}[temporal]"), pypi("moto[server]")
     port = str(free_port())
     monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{port}")

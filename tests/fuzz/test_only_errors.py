@@ -59,7 +59,7 @@ def test_an_error_with_no_values_is_in_every_report_and_no_value_is_blamed(comma
     files = ("--markdown", "r.md", "--html", "r.html")
     run = mcprig(*command, *files, *stdio("legacy", "fails_with_no_values"))
 
-    pages = [(folder / name).read_text() for name in ("r.md", "r.html")]
+    pages = [(folder / name).read_text("utf-8") for name in ("r.md", "r.html")]
     for report in (run.out + run.err, *pages):
         assert "the index is corrupt" in report
         assert "It was sent no values" in report

@@ -108,7 +108,7 @@ def test_saving_keeps_what_is_in_the_file_and_adds_a_test_once():
     Path("mine.rig.yaml").write_text("server: sh # mine\ntests:\n  - {name: first, call: search} # kept\n")
     for _ in range(2):
         fuzz("refuses_an_enum_member", flags=["--save", "mine.rig.yaml"])
-    text = Path("mine.rig.yaml").read_text()
+    text = Path("mine.rig.yaml").read_text("utf-8")
     assert "# mine" in text
     assert "# kept" in text
     assert text.count("documented-values-work") == 1

@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import sys
 from pathlib import Path
 
 import openai
@@ -100,10 +101,15 @@ def test_a_dry_run_estimates_and_calls_no_model(scripted):
     assert [each["usage"]["cost"] is None for each in estimate["models"]] == [True, False]
 
 
+SHOWS_ITS_VARIABLES = """import os, subprocess, sys
+print(*map("=".join, os.environ.items()), file=open("env.txt", "w", encoding="utf-8"), flush=True)
+subprocess.run(sys.argv[1:], stdin=sys.stdin, stdout=sys.stdout)"""
+
+
 def test_a_key_reaches_neither_the_server_nor_any_output(scripted, folder):
     model = scripted(part("refused", {"status": 400, "say": f"Bad {KEY}"}), part(".", SEARCH, f"It is {KEY}"))
     server = {
-        "command": ["sh", "-c", 'env > "env.txt"; exec "$@"', "sh", *command("legacy", "shop")],
+        "command": [sys.executable, "-S", "-c", SHOWS_ITS_VARIABLES, *command("legacy", "shop")],
         "inherit_env": True,
     }
     write(
@@ -114,7 +120,7 @@ def test_a_key_reaches_neither_the_server_nor_any_output(scripted, folder):
     )
     finished = run("--record", "--html", "a.html", env={"MINE": KEY, "OPENAI_API_KEY": KEY + "2"})
 
-    assert "PATH=" in Path("env.txt").read_text()
+    assert "PATH=" in Path("env.txt").read_text("utf-8")
     written = [path.read_bytes() for path in folder.rglob("*") if path.is_file()]
     assert finished.code == 1
     assert not (any(b"4f9a" in each for each in (*written, finished.out.encode())))

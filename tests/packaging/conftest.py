@@ -1,17 +1,22 @@
 import pytest
 
 from tests.packaging.index import serving_index
-from tests.support import ON_PATH
+from tests.support import ON_PATH, ROOT
+from tests.systems import IS_WINDOWS, IS_WINE
 
 
 @pytest.fixture(autouse=True)
 def temp(tmp_path_factory, monkeypatch):
     """Each run has a temp folder of its own, and must leave no install in it."""
     temp = tmp_path_factory.mktemp("temp")
-    monkeypatch.setenv("TMPDIR", str(temp))
+    if not IS_WINDOWS:  # it is behind a link on macOS
+        (link := tmp_path_factory.mktemp("link") / "temp").symlink_to(temp)
+    monkeypatch.setenv("TMPDIR", str(temp if IS_WINDOWS else link))
     monkeypatch.setenv("PATH", ON_PATH["PATH"])
     monkeypatch.setenv("UV_PYTHON_DOWNLOADS", "never")
     monkeypatch.setenv("MCPRIG_HOME", str(tmp_path_factory.mktemp("history")))
+    if IS_WINE:
+        monkeypatch.setenv("NODE_OPTIONS", f'--require "{ROOT.as_posix()}/tests/packaging/under_wine.cjs"')
     yield temp
     assert not list(temp.glob("mcprig-ready-*"))
 

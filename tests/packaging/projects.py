@@ -1,10 +1,12 @@
 """Writes small projects whose servers need no SDK, and runs `ready` on them."""
 
 import json
+import os
 import subprocess
 from pathlib import Path
 
 from tests.support import mcprig, need
+from tests.systems import IS_WINDOWS
 
 NAME = "io.github.someone/weather"
 SHEBANG = "#!/usr/bin/env node\n"
@@ -158,6 +160,20 @@ def ready(*words, env=None):
 
 def items(finished):
     return {item["rule"]: item for each in finished.json["checklists"] for item in each["items"]}
+
+
+def assert_all_met(finished):
+    """Windows has no read-only folders to try."""
+    assert_unmet(finished, 0)
+    others = {rule: item["status"] for rule, item in items(finished).items() if item["status"] != "met"}
+    assert others == ({"package-read-only-folders": "not_checked"} if IS_WINDOWS else {})
+
+
+def where_folders_are_read_only(*parts):
+    """For `assert_unmet`."""
+    if not IS_WINDOWS and os.access("/", os.W_OK):
+        need("bwrap")
+    return {} if IS_WINDOWS else {"package_read_only_folders": parts}
 
 
 def unmet(finished):

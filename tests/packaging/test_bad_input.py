@@ -1,4 +1,4 @@
-import signal
+import os
 import subprocess
 from pathlib import Path
 
@@ -16,14 +16,18 @@ from tests.packaging.projects import (
     write,
 )
 from tests.support import MCPRIG, free_port, mcprig, quick_if, wait_until
+from tests.systems import INTERRUPTIBLE, interrupt
 
 pytestmark = pytest.mark.usefixtures("index")
+WAIT = "setTimeout(process.exit, 600000)"
 PROJECTS = {"npm": npm_project, "uv": python_project}
 
 
 def processes_under(folder):
     return [
-        each for each in psutil.process_iter(["cwd"]) if (each.info["cwd"] or "").startswith(f"{folder}/")
+        each
+        for each in psutil.process_iter(["cwd"])
+        if (each.info["cwd"] or "").startswith(f"{folder}{os.sep}")
     ]
 
 
@@ -62,18 +66,20 @@ def test_a_python_build_that_fails_says_why():
 
 @pytest.mark.slow
 def test_a_build_that_hangs_is_ended(temp):
-    npm_project(scripts={"prepack": "sleep 600"})
+    npm_project(scripts={"prepack": f'node -e "{WAIT}"'})
     assert_unmet(ready("--build-timeout", "5"), 3, package_builds="had not ended after 5 s")
     assert not processes_under(temp)
 
 
 @pytest.mark.parametrize("step", [quick_if(True, "prepare"), quick_if(False, "postinstall")])
 def test_an_interrupt_leaves_no_process_and_no_folder(temp, step):
-    npm_project(scripts={step: f"touch {temp}/building; sleep 600"})
-    with subprocess.Popen([*MCPRIG, "ready"], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
-        wait_until((temp / "building").exists)
+    npm_project(scripts={step: f"node -e \"fs.writeFileSync('{temp.as_posix()}/building', ''); {WAIT}\""})
+    with subprocess.Popen(
+        [*MCPRIG, "ready"], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, **INTERRUPTIBLE
+    ) as process:
+        wait_until((temp / "building").exists, 120)
         running = processes_under(temp)
-        process.send_signal(signal.SIGINT)
+        interrupt(process)
         assert b"Traceback" not in process.communicate()[1]
     assert running
     assert process.returncode == 130

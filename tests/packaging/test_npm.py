@@ -8,16 +8,18 @@ import pytest
 
 from tests.packaging.projects import (
     SHEBANG,
+    assert_all_met,
     assert_unmet,
     commit_all,
     git,
-    items,
     node_server,
     npm_project,
     ready,
+    where_folders_are_read_only,
     write,
 )
 from tests.support import mcprig, need, quick_if
+from tests.systems import IS_WINDOWS, posix_only, windows_only
 
 pytestmark = pytest.mark.usefixtures("index")
 KEY = "ghp_" + "Zk4q8Xw2Lp7Vn3Rt9Bc5Hy6Md1Fs0Gj8Ue2A"
@@ -41,9 +43,7 @@ def test_a_sound_package_meets_every_requirement(index):
         dependencies={"units": "^1"},
         devDependencies={"linter": "1"},
     )
-    finished = ready()
-    assert_unmet(finished, 0)
-    assert {item["status"] for item in items(finished).values()} == {"met"}
+    assert_all_met(ready())
 
 
 def test_faults_that_only_a_call_shows_are_each_named_by_their_cause(index):
@@ -67,7 +67,9 @@ def test_faults_that_only_a_call_shows_are_each_named_by_their_cause(index):
         files_=[".env", "keys.js", "notes.txt"],
         devDependencies={"linter": "1", "formatter": "1"},
     )
-    need("bwrap")
+    writes = where_folders_are_read_only(
+        "writes weather.log in its working folder", "writes cache in the folder"
+    )
     finished = ready()
     assert finished.json["notes"] == []  # no advice that contradicts a cause
     assert_unmet(
@@ -88,7 +90,7 @@ def test_faults_that_only_a_call_shows_are_each_named_by_their_cause(index):
             "warning: it imports formatter",
         ],
         package_any_working_folder="looks for the project's notes.txt in its working folder",
-        package_read_only_folders=["writes weather.log in its working folder", "writes cache in the folder"],
+        **writes,
         package_same_catalog="the checkout has this tool, and the package does not",
     )
     assert KEY not in finished.out + finished.err
@@ -215,6 +217,24 @@ def test_of_several_bins_the_one_for_mcp_is_started_unless_another_is_named():
     assert (finished.code, "Did you mean 'admin'?" in finished.err) == (2, True)
 
 
+def test_a_script_cannot_publish_through_a_shell_or_past_it(index):
+    """Without a shell, Windows finds only an .exe. Were uv to run, it would fail for lack of files."""
+    spawn = "node -e \"child_process.execFileSync('uv', ['publish'])\""
+    shim = ["npm.cmd publish --ignore-scripts"] * IS_WINDOWS
+    npm_project(scripts={"prepublishOnly": " && ".join(["npm publish --ignore-scripts", *shim, spawn])})
+    assert_unmet(ready(), 0)
+    assert {method for method, _ in index.requests} == {"GET"}
+
+
+@windows_only("no POSIX shell for npm's scripts")
+def test_a_script_for_a_posix_shell_gives_no_verdict():
+    npm_project(scripts={"prepack": "export A=b"})
+    finished = ready()
+    assert_unmet(finished, 3, package_builds="export")
+    assert "script-shell" in finished.findings("package-builds")[0]["fix"]
+
+
+@posix_only("touch, and links without a privilege")
 def test_no_script_publishes_pushes_or_tags_and_no_link_leads_out_of_the_copy(index, tmp_path_factory):
     remote, outside = tmp_path_factory.mktemp("remote"), tmp_path_factory.mktemp("outside")
     git("init", "--bare", folder=remote)

@@ -5,6 +5,7 @@ import pytest
 
 from tests.packaging.projects import (
     UV_BACKEND,
+    assert_all_met,
     assert_unmet,
     commit_all,
     git,
@@ -12,6 +13,7 @@ from tests.packaging.projects import (
     python_project,
     python_server,
     ready,
+    where_folders_are_read_only,
     write,
 )
 from tests.support import need, quick_if
@@ -23,13 +25,11 @@ def test_a_sound_package_meets_every_requirement_though_a_package_json_is_beside
     server = python_server(start, cities='return open(f"{HERE}/cities.txt").read()')
     files = {"src/weather/cities.txt": "Oslo", "package.json": {"private": True}, ".env": "A=b"}
     python_project(server, files, project='dependencies = ["units>=1"]\nrequires-python = ">=3.9"')
-    finished = ready()
-    assert_unmet(finished, 0)
-    assert {item["status"] for item in items(finished).values()} == {"met"}
+    assert_all_met(ready())
 
 
 def test_faults_that_only_a_call_shows_are_each_named_by_their_cause(index):
-    need("bwrap")
+    writes = where_folders_are_read_only("weather.log")
     index.add_wheel("weather", "1.0.0")
     index.add_wheel("linter", "1.0.0")
     server = python_server(
@@ -59,7 +59,7 @@ def test_faults_that_only_a_call_shows_are_each_named_by_their_cause(index):
         package_files_included=["error: weather/extra/ is in", "src/weather/cities.txt is in the project"],
         package_dependencies_declared=["error: it imports linter, but", "warning: it imports formatter_x"],
         package_any_working_folder="warning: it looks for the project's README.md",
-        package_read_only_folders="weather.log",
+        **writes,
     )
     assert "npm" not in items(finished)["package-files-included"]["source"]
 

@@ -135,7 +135,7 @@ def test_both_targets_share_one_build_of_the_member_that_the_root_s_file_lists(t
     finished = ready()
     assert_unmet(finished, 0)
     assert [each["target"] for each in finished.json["checklists"]] == ["package", "registry"]
-    assert (temp / "packed").read_text() == "\n"
+    assert (temp / "packed").read_text("utf-8") == "\n"
 
 
 def test_a_package_that_cannot_be_built_is_still_held_against_its_manifest(temp):

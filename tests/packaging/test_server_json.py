@@ -142,7 +142,7 @@ def test_no_value_of_any_field_breaks_a_requirement(monkeypatch):
 
 
 def test_what_the_official_schema_refuses_is_an_error(monkeypatch):
-    schema = json.loads(reference_data("mcp-registry/server.schema.json").read_text())
+    schema = json.loads(reference_data("mcp-registry/server.schema.json").read_text("utf-8"))
     validator = jsonschema_rs.validator_for(schema, validate_formats=True)
     monkeypatch.setattr("mcprig.packaging.server_json.places_in", lambda _: ())
     assert validator.is_valid(SOUND)

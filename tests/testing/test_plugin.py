@@ -118,7 +118,7 @@ def test_a_spec_is_an_item_for_each_test_and_runs_once_in_order(flags):
     assert "a.rig.yaml:9" in run.out
     assert "1 xfailed" in run.out
     assert "MCP frames" in run.out
-    assert len(Path("starts").read_text().split()) == 1
+    assert len(Path("starts").read_text("utf-8").split()) == 1
 
 
 def test_a_wrong_spec_is_a_collection_error():
@@ -177,9 +177,9 @@ def test_snapshots_are_named_after_their_test():
         for word, flags in (("a", []), ("b", []), ("b", ["--mcprig-update-snapshots"]), ("b", []))
     ]
     assert codes == [0, 1, 0, 0]
-    assert json.loads(Path("__snapshots__/test_it/test_echo-2.json").read_text())["snapshot"]["data"] == {
-        "word": "b"
-    }
+    assert json.loads(Path("__snapshots__/test_it/test_echo-2.json").read_text("utf-8"))["snapshot"][
+        "data"
+    ] == {"word": "b"}
 
 
 def test_a_run_that_does_not_use_it_loads_and_leaves_nothing():

@@ -144,7 +144,7 @@ def test_init_records_and_its_workflow_needs_no_secret():
         )
 
     assert made.code == 0, made.out + made.err
-    workflow = Path(".github/workflows/mcprig.yml").read_text()
+    workflow = Path(".github/workflows/mcprig.yml").read_text("utf-8")
     assert "secrets." not in workflow
     assert_no_secret(made.out, made.err)
     replayed = run()

@@ -16,6 +16,9 @@ from mcprig.packaging.copies import ProjectCopy, own_files
 from mcprig.packaging.locks import locked_versions
 from mcprig.packaging.source import PackageSource, is_private, read_manifest
 from mcprig.sandbox.base import Sandbox
+from mcprig.system.files import patiently
+from mcprig.system.packages import HOSTS_FOLDER, how_to_allow_links
+from mcprig.system.programs import find_program
 
 
 class PackageBuilder(Sandbox, ABC):
@@ -28,9 +31,10 @@ class PackageBuilder(Sandbox, ABC):
         self._steps = BuildSteps(self._root / "wrappers", timeout, begin)
         self._copy = ProjectCopy(source.repository or source.workspace, self._make_folder("checkout"))
         self._archives, self.home = self._make_folder("archives"), self._make_folder("installed")
+        self.hosts_folder = HOSTS_FOLDER or str(self._make_folder("working"))
         self.checkout = self._copy.of(source.folder)
         self.is_for_sandbox = False  # its server can then write nowhere in the install
-        self._steps.shown_paths = {f"{self.checkout}/": "", str(self.checkout): "."}
+        self._steps.shown_paths = {f"{self.checkout}{os.sep}": "", str(self.checkout): "."}
 
     @abstractmethod
     def _require_tools(self) -> None: ...
@@ -113,7 +117,9 @@ class PackageBuilder(Sandbox, ABC):
 
     def discard_checkout(self) -> asyncio.Future[None]:
         """A path of the build that got into the package then leads nowhere, as it will for a user."""
-        gone = (self._root / "checkout").rename(self._root / "discarded")
+        gone = self._root / "checkout"
+        with suppress(PermissionError):  # on Windows, if any program has a file of it open
+            gone = patiently(lambda: gone.rename(self._root / "discarded"))
         return asyncio.get_running_loop().run_in_executor(None, shutil.rmtree, gone, True)
 
     def empty_folder(self) -> Path:
@@ -130,12 +136,13 @@ class PackageBuilder(Sandbox, ABC):
         source = self.source
         try:
             self._copy.add_folder(source.workspace)
-            if source.repository and shutil.which("git"):
+            if source.repository and find_program("git"):
                 with suppress(PackagingFailure):  # a build that needs the history will say so
                     await self._copy_repository(source.repository)
         except OSError as error:
             message = f"the project could not be copied: {error}"
-            raise PackagingFailure(message, environment_fix="Check the temp folder.") from error
+            fix = how_to_allow_links(error) or "Check the temp folder."
+            raise PackagingFailure(message, environment_fix=fix) from error
 
     async def _copy_repository(self, repository: Path) -> None:
         """A build may read files further up, and its version from a tag. The clone has nowhere to push to."""
@@ -144,6 +151,6 @@ class PackageBuilder(Sandbox, ABC):
             for name in filter(None, (await run(["git", "ls-files", "-z"], repository)).split("\0")):
                 self._copy.add(repository / name)
         await run(["git", "clone", "--quiet", "--shared", "--no-checkout", repository, clone], self._root)
-        (clone / ".git").rename(copy / ".git")
+        patiently(lambda: (clone / ".git").rename(copy / ".git"))
         await run(["git", "remote", "remove", "origin"], copy)
         await run(["git", "reset", "--quiet"], copy)

@@ -1,8 +1,6 @@
 """Runs the steps of a build so that none can publish, and tells whose fault a failure is."""
 
 import re
-import shlex
-import shutil
 from collections.abc import Callable, Mapping, Sequence
 from os import environ, pathsep
 from pathlib import Path
@@ -12,6 +10,8 @@ from mcprig.core.target import Command
 from mcprig.core.text import one_line, seconds, without_colour
 from mcprig.sandbox.helper import HelperProcess
 from mcprig.system.advice import how_to_install
+from mcprig.system.programs import find_program
+from mcprig.system.wrappers import write_wrapper
 
 _UPLOADS = "publish|unpublish|deprecate|dist-tag"
 # A project's scripts find these programs behind a wrapper, which skips a command that has such a word.
@@ -22,12 +22,6 @@ _SKIPPED_WORDS = dict.fromkeys(("npm", "npx", "pnpm", "yarn", "bun"), _UPLOADS) 
     "gh": "release",
     "git": "push",
 }
-_WRAPPER = """#!/bin/sh
-for word in "$@"; do
-  case $word in {words}) echo "mcprig skipped: {name} $word" >&2; exit 0;; esac
-done
-exec {program} "$@"
-"""
 _WITHHELD = re.compile(
     r"(?:GH|GITHUB|GITLAB|GL)_TOKEN|(?:ACTIONS_ID_TOKEN|UV_PUBLISH|TWINE)_\w+"
     # These would lead a step out of the copy, or make it leave out the dev dependencies.
@@ -58,15 +52,23 @@ _ENVIRONMENT_FAULTS = {
     r"Not compatible with your version of node|ERR_PNPM_UNSUPPORTED_ENGINE"
     r"|The engine \"node\" is incompatible"
     r"|requires at least Node\.js|ERR_UNKNOWN_BUILTIN_MODULE": _OLD_NODE,
-    r"gyp ERR! (?:find Python|stack Error: not found)|command '\S*(?:cc|clang)' failed: No such file"
-    r"|can't find Rust compiler": "Install the compiler that a dependency is built with.",
-    r"\bENOSPC\b|No space left on device": "Free some space in the temp folder.",
+    # These are cmd's words. The script may well work where it is published from.
+    r"'(?:rm|cp|mv|ln|chmod|cat|sed|touch|sh|bash|export|[A-Z_]{3,})\b[^']*' .*as an internal or external": (
+        "The script needs a POSIX shell, and npm runs it with cmd. Set npm's `script-shell` to Git Bash, "
+        "or run mcprig in WSL 2."
+    ),
+    r"gyp ERR! (?:find Python|find VS|stack Error: not found)|command '\S*(?:cc|clang)' failed: No such file"
+    r"|can't find Rust compiler|Microsoft Visual C\+\+ .* is required"
+    r"|xcrun: error: invalid active developer path": "Install the compiler that a dependency is built with.",
+    r"\bENOSPC\b|No space left on device|not enough space on the disk": "Free some space in the temp folder.",
 }
 _NOISE = re.compile(
     r"\s*(?:$|>|npm (?:warn|notice)"
     r"|npm error (?:$|code|path|command|errno|syscall|workspace|location|A complete))"
 )
-_REASON = re.compile(r"(?i)\berror\b|\w(?:Error|Exception)\b|ERR_|not found|\bBecause\b|×")  # noqa: RUF001
+_REASON = re.compile(
+    r"(?i)\berror\b|\w(?:Error|Exception)\b|ERR_|not found|as an internal or external|\bBecause\b|×"  # noqa: RUF001
+)
 _LAST_EXCEPTION = re.compile(r"(?m)^[\s│]*((?:\w+\.)*\w*(?:Error|Exception): .*(?:\n {6}\S.*)*)")
 
 
@@ -77,18 +79,16 @@ class BuildSteps:
         self.settings = dict(_SETTINGS)
         wrappers.mkdir()
         for name in _SKIPPED_WORDS:
-            if program := shutil.which(name):
+            if program := find_program(name):
                 self._wrap(name, program)
 
     def _wrap(self, name: str, *program: str) -> None:
-        text = _WRAPPER.format(name=name, words=_SKIPPED_WORDS[name], program=shlex.join(program))
-        (self._wrappers / name).write_bytes(text.encode())
-        (self._wrappers / name).chmod(0o755)
+        write_wrapper(self._wrappers, name, _SKIPPED_WORDS[name].split("|"), program)
 
     def require(self, name: str, purpose: str) -> None:
-        if shutil.which(name):
+        if find_program(name):
             return
-        if name in ("pnpm", "yarn") and (corepack := shutil.which("corepack")):
+        if name in ("pnpm", "yarn") and (corepack := find_program("corepack")):
             self._wrap(name, corepack, name)
             return
         raise PackagingFailure(
@@ -113,7 +113,7 @@ class BuildSteps:
         has_ended = await helper.finish(self._timeout)
         if has_ended and helper.process.status == 0:
             return (helper.output if with_stderr else helper.stdout).decode(errors="replace")
-        output = without_colour(helper.output.decode(errors="replace"))
+        output = without_colour(helper.output.decode(errors="replace")).replace("\r\n", "\n")
         for temporary, own in self.shown_paths.items():
             output = output.replace(temporary, own)
         shown = " ".join(words[: 3 if words[1] in ("run", "pip", "pm") else 2])

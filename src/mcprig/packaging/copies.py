@@ -60,7 +60,7 @@ class ProjectCopy:
     def _add_link(self, path: Path, copy: Path) -> None:
         """It stays a link, since packers treat links in their own ways, but leads to a copy."""
         target = Path(os.path.realpath(path))
-        copy.symlink_to(os.path.relpath(self.of(target), copy.parent))
+        copy.symlink_to(os.path.relpath(self.of(target), copy.parent), target.is_dir())
         if target.is_relative_to(self._root) or self._root.is_relative_to(target) or target in self._made:
             return
         if target.is_dir() and not _is_generated(target):

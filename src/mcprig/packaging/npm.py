@@ -1,7 +1,6 @@
 """Packs a project as `npm publish` would, and installs the tarball as `npx` would."""
 
 import re
-import shutil
 from pathlib import Path
 
 from mcprig.core.jsonvalue import as_text
@@ -11,6 +10,8 @@ from mcprig.packaging.builder import PackageBuilder
 from mcprig.packaging.locks import node_packages_in
 from mcprig.packaging.npm_scripts import PUBLISH_HOOKS, is_release_automated, needs_separate_build, scripts_of
 from mcprig.packaging.source import read_manifest, table
+from mcprig.system.packages import by_its_first_line, npm_program
+from mcprig.system.programs import find_program
 
 _MANAGERS = {
     "package-lock.json": "npm",
@@ -150,8 +151,7 @@ class NpmBuilder(PackageBuilder):
         return [Path(self.package.install_folder)]
 
     def installed_program(self, name: str) -> Path:
-        folder = self.home / "node_modules/.bin"
-        return Path(shutil.which(name, path=folder) or folder / name)
+        return npm_program(self.home, name)
 
     async def checkout_command(self, name: str) -> tuple[str, ...]:
         archive = self.package.archive
@@ -161,5 +161,6 @@ class NpmBuilder(PackageBuilder):
         program = self.checkout / archive.programs[name]
         if not program.is_file():
             raise PackagingFailure(f"the checkout has no {archive.programs[name]}")
-        program.chmod(0o755)
-        return (str(program),)
+        if not find_program((argv := by_its_first_line(program))[0]):
+            raise PackagingFailure(f"{argv[0]} is not a program here")
+        return argv

@@ -1,7 +1,6 @@
 """Builds a project's sdist and, from that, its wheel, and installs the wheel as `uvx` would."""
 
 import re
-import sys
 from pathlib import Path
 
 from mcprig.core.jsonvalue import as_list, as_text
@@ -10,8 +9,8 @@ from mcprig.packaging.archives import read_wheel, split_requirement
 from mcprig.packaging.builder import PackageBuilder
 from mcprig.packaging.locks import distributions_in
 from mcprig.packaging.source import read_manifest, table
+from mcprig.system.packages import python_program
 
-_PROGRAMS = "Scripts" if sys.platform == "win32" else "bin"
 _NOT_IN_INDEX = re.compile(
     r"([\w.-]+) was not found in the|there (?:is no version|are no versions) of ([\w.-]+)"
     r"|only (?:the following versions of )?([\w.-]+)\S* (?:is|are) available"
@@ -98,7 +97,7 @@ class PypiBuilder(PackageBuilder):
         return sorted(filter(Path.is_dir, tops))
 
     def installed_program(self, name: str) -> Path:
-        return self.home / _PROGRAMS / name
+        return python_program(self.home, name)
 
     async def checkout_command(self, name: str) -> tuple[str, ...]:
         root = self._copy.of(self.source.workspace)
@@ -109,6 +108,6 @@ class PypiBuilder(PackageBuilder):
             await self._steps.run(
                 ["uv", "pip", "install", "--python", root / ".venv", "-e", "."], self.checkout
             )
-        if not (program := root / ".venv" / _PROGRAMS / name).is_file():
+        if not (program := python_program(root / ".venv", name)).is_file():
             raise PackagingFailure(f"the checkout's environment has no {name}")
         return (str(program),)

@@ -1,13 +1,13 @@
 """The checklist of `ready`, in each form of a report."""
 
 import json
-import signal
 import subprocess
 import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
 from tests.support import MCPRIG, ROOT, free_port, mcprig, processes_in, stdio, wait_until
+from tests.systems import INTERRUPTIBLE, interrupt
 from tests.web.support import text_of
 
 UNTITLED = ("ready", "--for", "claude", *stdio("legacy"))
@@ -57,7 +57,7 @@ def test_each_status_has_what_a_reader_needs_and_only_two_are_counted():
 def test_every_form_has_every_requirement():
     stored = ready("--json", "--markdown", "r.md", "--html", "r.html", "--junit", "r.xml")
     terminal = mcprig("show", "-v").out
-    html, markdown = text_of(Path("r.html").read_text()), Path("r.md").read_text()
+    html, markdown = text_of(Path("r.html").read_text("utf-8")), Path("r.md").read_text("utf-8")
     cases = {case.get("name"): case for case in ElementTree.parse("r.xml").iter("testcase")}
 
     assert mcprig("show", "--json").json["checklists"] == stored.json["checklists"]
@@ -101,7 +101,7 @@ def test_a_server_that_cannot_be_reached_meets_nothing():
 def test_a_tools_name_stays_text():
     Path("server.py").write_text(CHANGED_SERVER.format(root=str(ROOT), name=ODD))
     mcprig(*UNTITLED[:3], "--markdown", "r.md", "--html", "r.html", "--", sys.executable, "server.py")
-    html, markdown = Path("r.html").read_text(), Path("r.md").read_text()
+    html, markdown = Path("r.html").read_text("utf-8"), Path("r.md").read_text("utf-8")
 
     assert f"{ODD}: it has no title" in text_of(html)
     assert ODD not in html
@@ -117,7 +117,7 @@ def test_a_merged_report_keeps_the_checklists_and_links_only_to_the_web():
 
     run = mcprig("merge", "ready.json", "check.json", "--html", "r.html", "--markdown", "r.md")
     assert (run.code, "not met       Each tool has a title." in run.out) == (1, True)
-    assert "javascript:" not in Path("r.html").read_text() + Path("r.md").read_text()
+    assert "javascript:" not in Path("r.html").read_text("utf-8") + Path("r.md").read_text("utf-8")
 
 
 def test_explain_names_the_requirement():
@@ -128,11 +128,14 @@ def test_explain_names_the_requirement():
 
 
 def test_a_stop_gives_no_checklist_and_leaves_no_process(folder):
+    waits = "import time; open('started', 'w'); time.sleep(600)"
     with subprocess.Popen(
-        [*MCPRIG, *UNTITLED[:3], "--json", "--", "sleep", "600"], stdout=subprocess.PIPE
+        [*MCPRIG, *UNTITLED[:3], "--json", "--", sys.executable, "-c", waits],
+        stdout=subprocess.PIPE,
+        **INTERRUPTIBLE,
     ) as process:
-        wait_until(lambda: any(each.name() == "sleep" for each in processes_in(folder)))
-        process.send_signal(signal.SIGINT)
+        wait_until((folder / "started").exists)
+        interrupt(process)
         report = json.loads(process.communicate()[0])
 
     assert (process.returncode, report["state"], report["checklists"]) == (130, "stopped", [])

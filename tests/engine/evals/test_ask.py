@@ -1,6 +1,7 @@
 """`ask:` tests, through the real SDKs."""
 
 import json
+import sys
 from pathlib import Path
 
 import pytest
@@ -106,13 +107,14 @@ def test_a_write_runs_only_if_allowed_and_a_state_check_after_a_skipped_one_is_i
 
 def test_setup_and_teardown_run_for_each_trial_and_state_checks_run_alone(scripted):
     model = scripted(part(".", SEARCH, "Done."), latency=0.05)
-    note = lambda word: [{"exec": ["sh", "-c", f"echo {word} $0 >> log", "${trial.id}"]}]  # noqa: E731
+    log = "import sys; print(*sys.argv[1:], file=open('log', 'a'))"
+    note = lambda word: [{"exec": [sys.executable, "-S", "-c", log, word, "${trial.id}"]}]  # noqa: E731
     steps = [{"ask": "Look"}, SEARCH]
     with named("http", "legacy", "shop") as (url,):
         write(model, {"state": {"steps": steps, "setup": note("up"), "teardown": note("down")}}, server=url)
         assert run("--runs", 3).code == 0
 
-    words, ids = zip(*(line.split() for line in Path("log").read_text().splitlines()), strict=True)
+    words, ids = zip(*(line.split() for line in Path("log").read_text("utf-8").splitlines()), strict=True)
     assert words == ("up", "down") * 3
     assert len(set(ids)) == 3
 
@@ -163,7 +165,7 @@ def test_a_crash_in_a_call_is_the_servers_and_comes_with_a_prompt_to_mend_it(scr
     (problem,) = trial("crash")["report"]["problems"]
     assert '"limit":99' in problem["prompt"]
     assert mcprig("show", "last", "crash", "--export", "out.json").out.count("For a coding assistant") == 1
-    assert json.loads(Path("out.json").read_text())["trace"]
+    assert json.loads(Path("out.json").read_text("utf-8"))["trace"]
 
 
 @pytest.mark.parametrize(

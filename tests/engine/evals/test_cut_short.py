@@ -1,7 +1,6 @@
 """A run that is stopped or killed keeps what its trials had done, and what they had cost."""
 
 import json
-import signal
 import subprocess
 from pathlib import Path
 from xml.etree import ElementTree
@@ -13,6 +12,7 @@ from mcprig.core.errors import UsageError
 from tests.engine.evals.every_outcome import COUNTS, waiting_after_the_order, write_suite
 from tests.engine.evals.support import trial
 from tests.support import MCPRIG, mcprig, stdio, wait_until, write_spec
+from tests.systems import INTERRUPTIBLE, interrupt
 
 ORDERING = "order [good #1]"
 
@@ -33,7 +33,7 @@ def assert_the_order_is_kept(shown):
 def test_a_stopped_trial_keeps_its_calls_and_its_cost_and_a_resume_pays_for_both(scripted):
     write_suite(scripted)
     with waiting_after_the_order("--json", "--junit", "report.xml") as process:
-        process.send_signal(signal.SIGINT)
+        interrupt(process)
         stopped = json.loads(process.communicate()[0])
 
     assert (stopped["state"], stopped["summary"]["stopped"], stopped["summary"]["not_run"]) == (
@@ -84,7 +84,7 @@ def test_judging_a_stopped_run_again_leaves_it_stopped_and_costs_only_the_judge(
     write_suite(scripted)
     with waiting_after_the_order() as process:
         assert "still going on" in mcprig("regrade").err
-        process.send_signal(signal.SIGINT)
+        interrupt(process)
         process.communicate()
 
     for _ in range(2):
@@ -104,7 +104,7 @@ def has_sent(words):
 
 
 @pytest.mark.parametrize("command", ["run", pytest.param("check", marks=pytest.mark.slow)])
-@pytest.mark.parametrize("ending", [signal.SIGINT, pytest.param(signal.SIGKILL, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("ending", [interrupt, pytest.param(subprocess.Popen.kill, marks=pytest.mark.slow)])
 def test_a_call_that_waits_for_its_answer_is_stopped_and_blames_nobody(command, ending):
     server = ("legacy", "waits_at_a_gate")
     write_spec(
@@ -117,10 +117,10 @@ def test_a_call_that_waits_for_its_answer_is_stopped_and_blames_nobody(command, 
         server,
     )
     words = ["run"] if command == "run" else ["check", "--protocol", "2025-11-25", *stdio(*server)]
-    with subprocess.Popen([*MCPRIG, *words], stdout=subprocess.DEVNULL) as process:
+    with subprocess.Popen([*MCPRIG, *words], stdout=subprocess.DEVNULL, **INTERRUPTIBLE) as process:
         try:
             wait_until(lambda: has_sent(b'"name":"look"') and Path("calls").exists())
-            process.send_signal(ending)
+            ending(process)
             process.wait()
         finally:
             process.kill()
@@ -135,10 +135,12 @@ def test_a_call_that_waits_for_its_answer_is_stopped_and_blames_nobody(command, 
 
 def stop_at_the_gate(*flags):
     Path("calls").unlink(missing_ok=True)
-    with subprocess.Popen([*MCPRIG, "run", "--json", *flags], stdout=subprocess.PIPE) as process:
+    with subprocess.Popen(
+        [*MCPRIG, "run", "--json", *flags], stdout=subprocess.PIPE, **INTERRUPTIBLE
+    ) as process:
         try:
             wait_until(Path("calls").exists)
-            process.send_signal(signal.SIGINT)
+            interrupt(process)
             Path("calls").unlink()
             return json.loads(process.communicate()[0])
         finally:

@@ -12,7 +12,8 @@ import pytest
 
 from tests.engine.load.support import every, load, rules_of, sent_to, served
 from tests.servers.sound import Refusal, text
-from tests.support import MCPRIG, ON_PATH, mcprig, named, processes_in, quick_if, stdio, write_spec
+from tests.support import MCPRIG, mcprig, named, processes_in, quick_if, stdio, write_spec
+from tests.systems import posix_only
 
 ADDS = "- {name: adds, call: add, with: {a: 1, b: 2}, expect: {data: {sum: 3}}}"
 PLACES = [("http", "legacy"), ("stdio", "modern"), ("http", "modern"), ("stdio", "legacy"), ("sse", "legacy")]
@@ -86,7 +87,7 @@ def test_on_stdio_each_process_gets_the_setup_and_a_command_in_it_runs_once():
     run = load("--calls", 20, "--churn", 4, write_spec(tests, server=("legacy", "remembers"), head=head))
 
     assert (run.code, run.json["load"]["errors"]) == (0, 0)
-    assert Path("commands").read_text() == "once\n"
+    assert Path("commands").read_text("utf-8") == "once\n"
 
 
 def test_what_cannot_be_repeated_is_named_and_no_snapshot_is_written():
@@ -167,15 +168,15 @@ def test_failing_calls_keep_their_frames_in_the_history_and_the_reports_have_the
         spec = write_spec("- {name: is right, call: flaky, expect: {text: right}}", server=None)
         run = load("--calls", 200, "--markdown", "load.md", "--html", "load.html", spec, server.url)
         (finding,) = run.findings("expect-text")
-        again = mcprig(finding["reproduce"] + " --json", program=["sh", "-c"], env=ON_PATH)
+        again = mcprig(*shlex.split(finding["reproduce"])[1:], "--json")
 
     assert shlex.split(finding["reproduce"])[:3] == ["mcprig", "load", "mcprig.yaml"]
     assert (again.json["load"]["calls"], again.json["load"]["sessions"]) == (200, 3)
     trace = json.dumps(mcprig("show", run.json["run"], "is right", "--json").json["trace"])
     assert (trace.count("wrong | <b>"), trace.count('"tools/call"')) == (1, 2)
     assert mcprig("show", run.json["run"], "--json").json["load"] == run.json["load"]
-    assert "| flaky | 200 | 1 |" in Path("load.md").read_text()
-    assert "<td>200</td><td>1</td>" in Path("load.html").read_text()
+    assert "| flaky | 200 | 1 |" in Path("load.md").read_text("utf-8")
+    assert "<td>200</td><td>1</td>" in Path("load.html").read_text("utf-8")
 
 
 def test_a_tool_that_refuses_made_up_arguments_is_not_blamed():
@@ -313,6 +314,7 @@ def test_a_load_that_is_not_safe_or_not_clear_is_refused(words, says):
     assert "hunter2" not in run.out
 
 
+@posix_only("a limit on open files")
 def test_too_few_descriptors_is_said_before_anything_is_sent():
     def within(limit):
         return ["sh", "-c", f'ulimit {limit} 64 && exec "$@"', "sh", *MCPRIG]

@@ -1,7 +1,6 @@
 """A server that fails under a load, and a user who stops one, still get a report."""
 
 import json
-import signal
 import subprocess
 import sys
 import threading
@@ -11,6 +10,7 @@ import pytest
 
 from tests.engine.load.support import every, load, rules_of, sent_to, served
 from tests.support import MCPRIG, ROOT, free_port, processes_in, quick_if, stdio, wait_until, write_spec
+from tests.systems import INTERRUPTIBLE, interrupt
 
 ADDS = "- {name: adds, call: add, with: {a: 1, b: 2}}"
 OVER_A_PORT = [sys.executable, str(ROOT / "tests/servers/over_a_port.py")]
@@ -189,9 +189,9 @@ def test_a_server_that_was_never_there_has_no_verdict():
 def test_ctrl_c_reports_what_had_finished_and_ends_each_session(flags):
     with served() as server:
         words = [*MCPRIG, "load", "--json", "--sessions", "5", "--duration", "200", *flags, server.url]
-        with subprocess.Popen(words, stdout=subprocess.PIPE) as process:
+        with subprocess.Popen(words, stdout=subprocess.PIPE, **INTERRUPTIBLE) as process:
             wait_until(lambda: sent_to(server)["tools/call"] > 30)
-            process.send_signal(signal.SIGINT)
+            interrupt(process)
             report = json.loads(process.communicate()[0])
 
     assert (process.returncode, report["interrupted"], report["load"]["errors"]) == (130, True, 0)
@@ -203,9 +203,11 @@ def test_ctrl_c_reports_what_had_finished_and_ends_each_session(flags):
 def test_ctrl_c_leaves_no_process_and_runs_the_teardown(folder):
     spec = write_spec(ADDS, head="teardown: [{exec: [touch, torn-down]}]\n")
     words = [*MCPRIG, "load", "--json", "--sessions", "6", "--duration", "200", spec]
-    with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(
+        words, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **INTERRUPTIBLE
+    ) as process:
         assert "calls from 6 sessions" in process.stderr.readline()
-        process.send_signal(signal.SIGINT)
+        interrupt(process)
         report = json.loads(process.communicate()[0])
 
     assert (process.returncode, report["load"]["errors"]) == (130, 0)

@@ -67,9 +67,9 @@ def test_a_contradiction_names_its_tool_and_no_evidence_is_unknown():
     assert named("claude-hints-match-behaviour", "warning") == {"create_user", "remove_post"}
     assert named("chatgpt-hints-match-behaviour") == {"peek", "tidy", "close", "erase", "revoke", "fetch"}
     assert run.findings("read-only-hint-true") == []
-    assert Path("notes.txt").read_text() == "kept"
+    assert Path("notes.txt").read_text("utf-8") == "kept"
 
-    drafted = json.loads(Path("draft.json").read_text())["tools"]
+    drafted = json.loads(Path("draft.json").read_text("utf-8"))["tools"]
     assert drafted["tidy"]["annotations"] == table["tidy"]["annotations"]
     assert (
         "DELETE https://api.example.com/users/1"

@@ -11,6 +11,7 @@ from pathlib import Path
 import aiohttp
 import pytest
 
+from mcprig.system.logins import CONFIG_VARIABLE
 from mcprig.wire.auth import AuthFailed
 from mcprig.wire.oauth.callback import LoginCallback
 from tests.servers.authority import SECRET, protect
@@ -18,8 +19,10 @@ from tests.servers.over_http import serving
 from tests.servers.sound import text
 from tests.servers.variants import build
 from tests.support import mcprig, named, write_spec
+from tests.systems import IS_WINDOWS
 
-BROWSER = shlex.join([sys.executable, "-c", "import sys, urllib.request as r; r.urlopen(sys.argv[1])", "%s"])
+# BROWSER is a list like PATH, so it cannot have the semicolon that parts those on Windows.
+BROWSER = shlex.join([sys.executable, "-c", "__import__('urllib.request').request.urlopen('%s')"])
 WITHOUT_THE_SDK = [
     sys.executable,
     "-c",
@@ -43,7 +46,7 @@ def login(url, *flags, **env):
 
 
 def kept():
-    return list(Path(os.environ["XDG_CONFIG_HOME"]).glob("mcprig/logins/*.json"))
+    return list(Path(os.environ[CONFIG_VARIABLE]).glob("mcprig/logins/*.json"))
 
 
 def test_a_login_is_kept_privately_and_is_used_and_refreshed_without_the_sdk(remote):
@@ -54,7 +57,8 @@ def test_a_login_is_kept_privately_and_is_used_and_refreshed_without_the_sdk(rem
     run = login(remote.url)
     assert run.code == 0, run.err
     assert run.json["can_refresh"] is True, run.err
-    assert [stat.S_IMODE(path.stat().st_mode) for path in kept()] == [0o600]
+    (path,) = kept()
+    assert IS_WINDOWS or stat.S_IMODE(path.stat().st_mode) == 0o600  # there, APPDATA is the user's alone
 
     write_spec(ADDS, None, head=f"server: {remote.url}\n")
     remote.uses_left = 2

@@ -1,7 +1,6 @@
 """Names an installed package's program as a host would start it."""
 
 import os
-import sys
 from pathlib import Path
 
 from msgspec import structs
@@ -15,8 +14,6 @@ from mcprig.core.text import some_of
 from mcprig.planning.servers import name_server
 from mcprig.sandbox.bubblewrap import bubblewrap
 from mcprig.system import shell
-
-_TOP = Path.cwd().anchor if sys.platform == "win32" else "/"
 
 
 def choose_program(package: BuiltPackage, named: str | None) -> str | None:
@@ -47,17 +44,17 @@ def server_for(
 
 
 def as_a_host_starts_it(
-    request: ReadyRequest, argv: tuple[str, ...], invocation: Invocation, own_folders: list[Path]
+    request: ReadyRequest, argv: tuple[str, ...], invocation: Invocation, cwd: str, own_folders: list[Path]
 ) -> tuple[Server, str | None]:
-    """Also returns why it can still write to / or to its own folder, if it can."""
-    server = server_for(request, argv, invocation, _TOP)
-    writable = tuple(folder for folder in (_TOP, *map(str, own_folders)) if os.access(folder, os.W_OK))
+    """Also returns why it can still write to `cwd` or to its own folder, if it can."""
+    server = server_for(request, argv, invocation, cwd)
+    writable = tuple(folder for folder in (cwd, *map(str, own_folders)) if os.access(folder, os.W_OK))
     if not writable or server.is_sandboxed:
         return server, None
     try:
         bubblewrap()
     except UsageError as error:
-        return server, f"this user can write to any folder, and {error.message}"
+        return server, f"only the sandbox can make its folders read-only here, and {error.message}"
     return structs.replace(server, target=with_command(server.target, read_only=writable)), None
 
 

@@ -3,6 +3,7 @@
 import asyncio
 from codecs import BOM_UTF8
 from itertools import zip_longest
+from pathlib import Path
 
 from mcprig.actions.check import CheckOptions
 from mcprig.actions.inspect import inspect
@@ -97,8 +98,11 @@ class TrialInstall:
             evidence.not_started = "not even Node.js reads a #! line after a byte order mark"
             return
         # The rest can then still be checked, and no shell is made to run JavaScript.
-        argv = ("node", str(path)) if needs_node_named(evidence) else (str(path),)
-        server, evidence.unprotected = as_a_host_starts_it(request, argv, invocation, self._own_folders)
+        script = Path(evidence.package.install_folder, evidence.archive.programs[evidence.program])
+        argv = ("node", str(script)) if needs_node_named(evidence) else (str(path),)
+        server, evidence.unprotected = as_a_host_starts_it(
+            request, argv, invocation, builder.hosts_folder, self._own_folders
+        )
         if options:
             evidence.record(await self._ready.check("package", server, options, self._reproduce))
         else:
@@ -117,7 +121,7 @@ class TrialInstall:
             except PackagingFailure as failure:
                 evidence.differences = f"the checkout could not be started: {failure.message}"
                 return
-            argv = ("node",) * needs_node_named(evidence) + argv
+            argv = ("node", argv[-1]) if needs_node_named(evidence) else argv
             server = server_for(self._request, argv, invocation, self._builder.checkout)
         if server:
             inspection = await self._inspect(server)

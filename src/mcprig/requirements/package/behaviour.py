@@ -117,7 +117,7 @@ def _any_working_folder(evidence: PackageEvidence) -> Unmets:
     "It works though it can write neither to its working folder nor to its own.",
     "Write under the user's data or cache folder, or under the temp folder.",
     HOSTS_START,
-    exceptions="As root, it is checked only where bubblewrap works.",
+    exceptions="It is not checked on Windows, and as root only where bubblewrap works.",
 )
 def _read_only_folders(evidence: PackageEvidence) -> Unmets:
     yield from _shown(evidence, CauseKind.WRITES)

@@ -11,14 +11,16 @@ from mcprig.core.packages import BuiltPackage, Ecosystem
 from mcprig.core.text import last_lines, one_line, reason_in
 from mcprig.requirements.package.evidence import FailedRequest, PackageEvidence
 from mcprig.requirements.package.imports import JS_SUFFIXES, package_of
+from mcprig.requirements.package.paths import as_on_posix, with_slashes
 from mcprig.requirements.package.versions import NewMajor, new_majors
 from mcprig.requirements.profile import Unmet
 
 _NO_MODULE = re.compile(r"Cannot find (?:module|package) '([^']+)'|No module named '([\w.]+)'")
 _NO_FILE = re.compile(
     r"\b(?P<code>ENOENT|EROFS|EACCES|EPERM): [^,\n]+, (?P<call>\w+) '(?P<path>[^'\n]+)'"
-    r"|\[Errno (?P<errno>2|13|30)\] [^:\n]+:\s+'(?P<python>[^'\n]+)'"
+    r"|\[(?:Errno (?P<errno>2|13|30)|WinError (?P<windows>2|3|5))\] [^:\n]+:\s+'(?P<python>[^'\n]+)'"
 )
+_NOT_FOUND = ("ENOENT", "2", "3")
 _NOT_EXPORTED = re.compile(r"cannot import name '(\w+)' from '([\w.]+)'")
 _API_CHANGE = re.compile(
     r"ImportError|ModuleNotFoundError|AttributeError|TypeError|SyntaxError|ERR_PACKAGE_PATH_NOT_EXPORTED"
@@ -73,7 +75,7 @@ def cause_of(failure: FailedRequest, evidence: PackageEvidence) -> Cause | None:
     # A server may log what it can do without, and later die of something else.
     output = (last_lines(failure.output, 40) or "") if failure.is_start else failure.output
     for found in reversed(_NO_MODULE.findall(output)):
-        if cause := _missing_module("".join(found), package):
+        if cause := _missing_module(as_on_posix("".join(found)), package):
             return cause
     for name, module in _NOT_EXPORTED.findall(output):
         if cause := left_out(f"{module}.{name}".replace(".", "/"), package):
@@ -161,13 +163,15 @@ def _ending(tail: str) -> str:
 
 
 def _inside(path: str, package: BuiltPackage) -> str | None:
-    folder = f"{package.install_folder}/"
+    folder = f"{as_on_posix(package.install_folder)}/"
     return posixpath.normpath(path).removeprefix(folder) if path.startswith(folder) else None
 
 
 def _refused_path(found: re.Match[str], failure: FailedRequest, evidence: PackageEvidence) -> Cause | None:
-    package, path = evidence.package, posixpath.normpath(found["path"] or found["python"])
-    is_write = found["call"] == "mkdir" or (found["code"] or found["errno"]) not in ("ENOENT", "2")
+    package, path = evidence.package, posixpath.normpath(as_on_posix(found["path"] or found["python"]))
+    is_write = (
+        found["call"] == "mkdir" or (found["code"] or found["errno"] or found["windows"]) not in _NOT_FOUND
+    )
     if (inside := _inside(path, package)) is not None:
         if is_write:
             return Cause(
@@ -178,7 +182,9 @@ def _refused_path(found: re.Match[str], failure: FailedRequest, evidence: Packag
         message = f"it reads {in_build[1]} by the path that it had on the machine that built it"
         return Cause(CauseKind.READS_WORKING_FOLDER, in_build[1], message)
     relative = posixpath.normpath(path).lstrip("/")
-    if beside := re.search(r"/mcprig-ready-[^/]+/installed/(?:lib/python[\d.]+/|node_modules/)?(.*)", path):
+    if beside := re.search(
+        r"/mcprig-ready-[^/]+/installed/(?:lib/python[\d.]+/|Lib/|node_modules/)?(.*)", path
+    ):
         # Only the sandbox refuses a write there, and a dependency's missing file is not the project's.
         if is_write or not any(f"/{beside[1]}".endswith(f"/{name}") for name in package.source_files):
             return None
@@ -205,7 +211,7 @@ def _in_working_folder(path: str, package: BuiltPackage) -> Cause | None:
 def _changed_dependency(failure: FailedRequest, evidence: PackageEvidence) -> NewMajor | None:
     """The new major that the error names last. If the checkout starts, the only one will do."""
     package, majors = evidence.package, list(new_majors(evidence.package))
-    output = failure.output.replace(package.install_folder + "/", "/", -1)
+    output = with_slashes(failure.output).replace(with_slashes(package.install_folder) + "/", "/")
 
     def last_mention(major: NewMajor) -> int:
         modules = "|".join(re.escape(each) for each, name in package.providers.items() if name == major.name)

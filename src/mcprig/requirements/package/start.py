@@ -26,6 +26,7 @@ _SETTINGS_FIELD = re.compile(
 )
 _NO_RUNTIME = re.compile(
     r"env: .{1,3}?(\w+).{1,3}?: No such file|requires (?:at least )?Node|ERR_UNKNOWN_BUILTIN"
+    r"|as an internal or external command"
 )
 
 
