@@ -47,3 +47,18 @@ def test_each_folder_of_tests_mirrors_a_package():
     folders = {path.parent.relative_to(ROOT / "tests") for path in ROOT.glob("tests/*/**/test_*.py")}
 
     assert {str(each) for each in folders if not (SOURCE / each).is_dir()} <= ACROSS_PACKAGES
+
+
+def test_only_one_package_asks_which_system_this_is():
+    asking = {
+        file
+        for file, node in nodes()
+        if isinstance(node, ast.Attribute)
+        and ast.unparse(node) in ("sys.platform", "os.name", "platform.system")
+    }
+
+    # These scripts only state that they are Linux's. They cannot import from that package.
+    assert {file for file in asking if not file.startswith("system/")} == {
+        "sandbox/network.py",
+        "sandbox/supervisor.py",
+    }

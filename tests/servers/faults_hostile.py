@@ -176,11 +176,11 @@ def _start_children():
     sleeper = [sys.executable, "-c", "import time; time.sleep(600)"]
     subprocess.Popen(sleeper, stdin=subprocess.DEVNULL)
     subprocess.Popen(sleeper, stdin=subprocess.DEVNULL, start_new_session=True)
-    daemon = "import os, time; os.fork() and os._exit(0); os.setsid(); time.sleep(600)"
+    daemon = f"import subprocess; subprocess.Popen({sleeper!r}, start_new_session=True)"
     subprocess.run([sys.executable, "-c", daemon], stdin=subprocess.DEVNULL, check=True)
 
 
-@fault("exits-on-eof", "warning", "ignored SIGTERM")
+@fault("exits-on-eof", "warning", "still running" if sys.platform == "win32" else "ignored SIGTERM")
 def will_not_die(server):
     _start_children()
     server.on_eof = lambda: time.sleep(600)

@@ -58,7 +58,7 @@ def runs_its_slow_tool_in_turn(server):
 
 
 def _with_a_child(server, stdin):
-    reads = "import os, signal; signal.setitimer(signal.ITIMER_REAL, 0.15)\nwhile os.read(0, 9999): pass"
+    reads = "import os, threading; threading.Timer(0.15, os._exit, [0]).start()\nwhile os.read(0, 9999): pass"
 
     def run(request):
         if "progressToken" in request.meta:

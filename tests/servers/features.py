@@ -112,12 +112,12 @@ def silent_before_initialize(server):
 @variant
 def one_at_a_time(server):
     """Like a server that locks its database file."""
-    import fcntl
+    import sqlite3
 
-    server.lock = Path("lock").open("w")  # noqa: SIM115  # held until the process ends
+    server.database = sqlite3.connect("lock", timeout=0)
     try:
-        fcntl.flock(server.lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except OSError:
+        server.database.execute("BEGIN IMMEDIATE")  # held until the process ends
+    except sqlite3.OperationalError:
         sys.exit("the database is locked")
     time.sleep(0.5)  # long enough for another start to collide with this one
 

@@ -7,6 +7,7 @@ import threading
 import uuid
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from socketserver import TCPServer
 
 from tests.servers.sound import LEGACY, MODERN, PREFIX, Session
 
@@ -158,6 +159,11 @@ class Listener(ThreadingHTTPServer):
     is_stopping = False
     request_queue_size = 128
 
+    def server_bind(self):
+        TCPServer.server_bind(
+            self
+        )  # HTTPServer would look up its own name, which can take macOS half a minute
+
     def handle_error(self, request, client_address):
         pass  # clients hang up on streams all the time
 
@@ -174,7 +180,7 @@ def serving(mcp, path="/mcp", tls=None, port=0):
     thread = threading.Thread(target=listener.serve_forever, args=(0.02,))
     thread.start()
     try:
-        yield f"{'https' if tls else 'http'}://127.0.0.1:{listener.server_port}{path}"
+        yield f"{'https' if tls else 'http'}://127.0.0.1:{listener.server_address[1]}{path}"
     finally:
         listener.is_stopping = True
         listener.shutdown()
