@@ -45,5 +45,13 @@ jobs:
           python-version: ${{ matrix.python }}
       - uses: actions/setup-node@v4
         with: {node-version: 20}
+      - name: Make a virtual environment
+        shell: python
+        run: |
+          import os, sysconfig, venv
+          home = os.path.abspath(".venv")
+          venv.create(home, with_pip=True, symlinks=os.name != "nt")
+          with open(os.environ["GITHUB_PATH"], "a") as path:
+              print(sysconfig.get_path("scripts", "venv", {"base": home}), file=path)
       - run: python -m pip install --constraint constraints.txt --editable ".[dev]"
       - run: python -m pytest -n auto -m "not slow" -rs "@tests/core_tests.txt"

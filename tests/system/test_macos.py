@@ -46,10 +46,7 @@ def test_a_sound_server_passes(over):
 def test_a_slow_start_is_waited_for_though_nothing_says_that_stdin_is_unread():
     late = ["sh", "-c", 'sleep 1.5; exec "$@"', "-", *command()]
 
-    assert (
-        mcprig("inspect", "--timeout", "0.5", "--", *late, program=AS_MACOS).code
-        == 0
-    )
+    assert mcprig("inspect", "--timeout", "0.5", "--", *late, program=AS_MACOS).code == 0
 
 
 def test_a_spec_runs_with_a_service(folder):

@@ -3,16 +3,16 @@
 import asyncio
 import json
 import re
-import socket
-import struct
 from contextlib import asynccontextmanager, suppress
 
 from mcprig.core.catalog import Catalog
 from mcprig.core.limits import Limits
 from mcprig.core.target import Endpoint
+from mcprig.system.sockets import reset_on_close
 from mcprig.wire.answers import ClientAnswers
 from mcprig.wire.opening import new_peer
 from mcprig.wire.recorder import Recorder
+from tests.systems import IS_WINDOWS
 
 OK = b"HTTP/1.1 200 OK\r\n"
 JSON = b"Content-Type: application/json\r\n"
@@ -38,8 +38,9 @@ class RawRequest:
         self.event = chunk(b"data: %b\n\n" % self.answer)
 
     def reset(self):
-        linger = struct.pack("ii", 1, 0)
-        self.writer.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, linger)
+        reset_on_close(self.writer.get_extra_info("socket"))
+        if IS_WINDOWS:  # its loop would shut the socket down first
+            self.writer.transport._sock.close()
         self.writer.transport.abort()
 
 

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from mcprig.core.errors import UsageError
 from mcprig.core.target import Command
-from mcprig.system.programs import HOW_TO_RUN_A_FILE, MINIMAL_VARIABLES, find_program, variable_name
+from mcprig.system.programs import HOW_TO_RUN_A_FILE, find_program
+from mcprig.system.variables import MINIMAL_VARIABLES, variable_name
 
 TOKEN_VARIABLE = "MCPRIG_TOKEN"  # whoever has it can run any command through `mcprig serve`
 # Without these, npx and uvx cannot download anything from behind a proxy or a mirror.

@@ -4,7 +4,7 @@ import asyncio
 
 from mcprig.core.regexes import search
 from mcprig.core.target import Readiness
-from mcprig.system.pipes import LOOPBACK_CONNECT_TIMEOUT
+from mcprig.system.sockets import LOOPBACK_CONNECT_TIMEOUT
 
 POLL_INTERVAL = 0.02
 

@@ -1,4 +1,4 @@
-"""How the system finds a program, which variables it needs, and what its exit status means."""
+"""How the system finds a program and starts it, and what its exit status means."""
 
 import os
 import shutil
@@ -10,13 +10,6 @@ from pathlib import Path
 
 from mcprig.system.windows.batch_files import BATCH_SUFFIXES, through_cmd
 
-# Hosts that are built on the official SDKs pass these on.
-MINIMAL_VARIABLES = (
-    {"APPDATA", "COMSPEC", "HOMEDRIVE", "HOMEPATH", "LOCALAPPDATA", "PATH", "PATHEXT", "PROGRAMFILES"}
-    | {"PROCESSOR_ARCHITECTURE", "SYSTEMDRIVE", "SYSTEMROOT", "TEMP", "USERNAME", "USERPROFILE", "WINDIR"}
-    if sys.platform == "win32"
-    else {"HOME", "LOGNAME", "PATH", "SHELL", "TERM", "USER"}
-)
 HOW_TO_RUN_A_FILE = "Name its interpreter first" + ("" if sys.platform == "win32" else ", or run chmod +x")
 _WINDOWS_SUFFIXES = (".com", ".exe", *BATCH_SUFFIXES)
 _CTRL_C = 0xC000013A
@@ -43,11 +36,6 @@ def find_program(name: str | Path, path: str | None = None) -> str | None:
     folders = filter(None, listed) if Path(name).name == name else [""]
     candidates = (Path(folder, file) for folder in folders for file in files)
     return next(map(str, filter(os.path.isfile, candidates)), None)
-
-
-def variable_name(name: str) -> str:
-    """To Windows, Path and PATH are one variable."""
-    return name.upper() if sys.platform == "win32" else name
 
 
 def as_started(argv: Sequence[str], env: Mapping[str, str]) -> tuple[list[str], dict[str, str]]:

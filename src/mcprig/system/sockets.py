@@ -1,5 +1,6 @@
 """Calls on sockets that differ between the systems, or that only Linux's sandbox makes."""
 
+import errno
 import os
 import socket
 import struct
@@ -7,6 +8,28 @@ import sys
 from pathlib import Path
 
 _LINGER = "HH" if sys.platform == "win32" else "ii"
+# Windows tries a closed port again for 2 s before it says so, while an open one answers at once.
+LOOPBACK_CONNECT_TIMEOUT = 0.25 if sys.platform == "win32" else None
+_WINDOWS_SHORTAGES = {10024: errno.EMFILE, 10048: errno.EADDRNOTAVAIL, 10055: errno.EADDRNOTAVAIL}
+
+
+def connect_error(error: OSError) -> tuple[int, str]:
+    """Why a connection could not be made: the number that Linux would give a shortage, and the reason."""
+    if isinstance(error, ConnectionRefusedError):
+        return errno.ECONNREFUSED, "Connection refused"
+    if sys.platform == "win32":  # its own errors mostly have EINVAL for a number
+        return _WINDOWS_SHORTAGES.get(error.winerror, error.errno or 0), str(error.strerror).rstrip(".")
+    return error.errno or 0, os.strerror(error.errno or 0)  # asyncio's own text only repeats the address
+
+
+def was_refused(ended: socket.socket) -> bool:
+    """Whether the other side closed before all that we wrote had reached it."""
+    if sys.platform == "linux":
+        from fcntl import ioctl
+        from termios import TIOCOUTQ
+
+        return any(ioctl(ended.fileno(), TIOCOUTQ, bytes(4)))  # the bytes that it has not acknowledged
+    return ended.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR) != 0  # its reset, if that has come yet
 
 
 def reset_on_close(connection: socket.socket) -> None:

@@ -2,7 +2,6 @@
 
 import asyncio
 import errno
-import os
 import socket
 import ssl
 from base64 import b64encode
@@ -11,6 +10,7 @@ from aiohappyeyeballs import start_connection
 from yarl import URL
 
 from mcprig.core.evidence import NoResponseReason
+from mcprig.system.sockets import connect_error
 from mcprig.wire.http.failures import OWN_SHORTAGE, Closing, HttpFailure
 from mcprig.wire.http.sockets import HttpSocket
 from mcprig.wire.network import tls_context
@@ -93,10 +93,11 @@ class Dialer:
         elif isinstance(error, ssl.SSLError | socket.gaierror | UnicodeError) or not error.errno:
             reason = getattr(error, "strerror", None) or str(error) or "it closed the connection"
             detail = f"{cannot}: {reason}"
-        elif error.errno in _SHORTAGES:
-            detail = f"{OWN_SHORTAGE} {_SHORTAGES[error.errno]}; the server is not at fault"
         else:
-            detail = f"{cannot}: {os.strerror(error.errno)}"
+            number, reason = connect_error(error)
+            detail = f"{cannot}: {reason}"
+            if number in _SHORTAGES:
+                detail = f"{OWN_SHORTAGE} {_SHORTAGES[number]}; the server is not at fault"
         return HttpFailure(detail, NoResponseReason.UNREACHABLE)
 
 

@@ -9,7 +9,7 @@ from typing import Protocol, cast
 from httptools import HttpParserCallbackError, HttpParserError, HttpParserUpgrade, HttpResponseParser
 
 from mcprig.core.limits import MEGABYTE
-from mcprig.system.pipes import was_refused
+from mcprig.system.sockets import was_refused
 from mcprig.wire.http.failures import Closing, HttpFailure
 
 _MAX_BYTES_WITHOUT_BODY = MEGABYTE  # of headers, 1xx responses, chunk extensions and trailers
