@@ -1,8 +1,10 @@
 import json
 import time
+from pathlib import Path
 
 import pytest
 
+from mcprig.core.target import Command, Server
 from mcprig.drafting.stability import StableExpectations
 from mcprig.matchers import Observed
 
@@ -39,3 +41,12 @@ def test_only_what_will_hold_next_week_is_expected(answer, expected):
 def test_what_a_spec_cannot_say_is_not_expected(method, result):
     observed = Observed(method, result)
     assert not {"content", "messages"} & StableExpectations([]).expectation([observed, observed]).keys()
+
+
+def test_what_another_machine_would_answer_otherwise_is_not_expected():
+    stable = StableExpectations.for_server(Server(target=Command(argv=("a",)), label="a", words=""))
+    file = Path("a.txt").absolute()
+
+    for text in (str(file), file.as_posix(), file.as_uri(), json.dumps(str(file)), "one\r\ntwo"):
+        assert not stable.is_stable_text([text, text]), text
+    assert stable.is_stable_text(["one\ntwo", "one\ntwo"])

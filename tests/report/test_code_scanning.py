@@ -116,7 +116,7 @@ def test_another_json_file_is_never_replaced(flag):
     Path("catalog.json").write_text('{"format": 1}')
 
     assert mcprig("check", flag, "catalog.json", *stdio()).code == 2
-    assert Path("catalog.json").read_text() == '{"format": 1}'
+    assert Path("catalog.json").read_text(encoding="utf-8") == '{"format": 1}'
 
 
 def test_a_pass_is_empty():

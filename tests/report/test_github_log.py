@@ -54,7 +54,7 @@ def run(*words, program=MCPRIG, **options):
 
 def commands_in(*outputs):
     """As the runner finds them."""
-    lines = (line for output in outputs for line in re.split("[\r\n]", output.decode()))
+    lines = (line for output in outputs for line in re.split("[\r\n]", output.decode(errors="replace")))
     return [line for line in lines if re.match(r"\s*::[a-z-]+( .*)?::", line) or "##[" in line]
 
 
@@ -98,7 +98,7 @@ def test_data_keeps_its_meaning():
     assert YAML(typ="safe").load(spec) == YAML(typ="safe").load(plain)
     with Path("answer.txt").open("wb") as file:
         run("call", "say", *NAMED, stdout=file)
-    assert "\n::error::forged\n" in Path("answer.txt").read_text()
+    assert "\n::error::forged\n" in Path("answer.txt").read_text(encoding="utf-8")
     assert b"\n::1 stays" in run("call", "say", *NAMED).stdout
 
 

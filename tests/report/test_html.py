@@ -28,7 +28,7 @@ def failed_prompt(scripted):
         {"names them": {"ask": "Find green tea", **expects(rubric="Names the teas.")}, "counts": SEARCH},
     )
     run("--html", "report.html")
-    return Path("report.html").read_text()
+    return Path("report.html").read_text(encoding="utf-8")
 
 
 def test_a_failed_prompt_has_all_its_evidence(failed_prompt):
@@ -52,7 +52,7 @@ def test_a_failed_prompt_has_all_its_evidence(failed_prompt):
 
 def test_a_finding_of_a_check_names_its_trials_which_have_their_frames():
     mcprig("check", "--html", "report.html", "--protocol", "2025-11-25", *stdio("legacy", "no_ping"))
-    page = Path("report.html").read_text()
+    page = Path("report.html").read_text(encoding="utf-8")
 
     anchor = re.search(r'<dt>in</dt><dd><a href="#([^"]*)">', page)[1]
     assert '"message": "no such method"' in text_of(page.partition(f'id="{anchor}"')[2].partition("<h2")[0])

@@ -1,6 +1,7 @@
 """JUnit, Markdown, HTML, GitHub and coverage, for check and run alike."""
 
 import re
+import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -28,7 +29,10 @@ def test_each_report_has_the_failure_and_the_coverage_and_keeps_text_as_text():
     assert [root.get(name) for name in ("tests", "failures", "errors", "skipped")] == ["3", "1", "0", "1"]
     assert "- fine" in root.find(".//failure").text
     assert "wipe" in root.find(".//property[@name='untouched.tools']").get("value")
-    markdown, page = Path("out/r.md").read_text(), Path("out/r.html").read_text()
+    markdown, page = (
+        Path("out/r.md").read_text(encoding="utf-8"),
+        Path("out/r.html").read_text(encoding="utf-8"),
+    )
     assert "<script" not in page
     assert not re.search(r"src=|<link", page)
     links = re.findall(r'href="([^"]*)"', page)
@@ -39,7 +43,7 @@ def test_each_report_has_the_failure_and_the_coverage_and_keeps_text_as_text():
         assert "untouched: wipe" in report
         assert "mcprig.yaml:8" in report
         assert "\x1b" not in report
-    assert Path("summary.md").read_text() == markdown
+    assert Path("summary.md").read_text(encoding="utf-8") == markdown
     commands = [line for line in run.out.splitlines() if line.lstrip().startswith("::")]
     assert [line.partition(",title")[0] for line in commands] == [
         "::error file=mcprig.yaml,line=8",
@@ -64,7 +68,7 @@ def test_check_writes_them_too_and_json_stays_alone_on_stdout():
     assert run.json["verdict"] == "failed"
     assert run.err.startswith("::error title=mcprig ping::")
     assert ElementTree.parse("out/r.xml").find(".//failure").get("type") == "ping"
-    assert "Answer ping" in Path("out/r.html").read_text()
+    assert "Answer ping" in Path("out/r.html").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize(("least", "code"), [("14", 0), ("0.14", 0), ("15%", 1)])
@@ -96,6 +100,6 @@ def test_no_secret_is_in_any_output_or_stored_file(folder):
 
 
 def test_a_run_that_read_no_list_does_not_claim_that_all_was_used():
-    mcprig("check", *FILES, "--", "false")
+    mcprig("check", *FILES, "--", sys.executable, "-c", "raise SystemExit(1)")
     for name in ("out/r.md", "out/r.html"):
-        assert "Nothing was counted" in Path(name).read_text()
+        assert "Nothing was counted" in Path(name).read_text(encoding="utf-8")

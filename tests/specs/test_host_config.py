@@ -14,7 +14,8 @@ from mcprig.specs.host_config import read_host_config
 @pytest.fixture(autouse=True)
 def variables(monkeypatch):
     monkeypatch.setenv("NOTES_KEY", "k-1")
-    monkeypatch.setenv("HOME", str(Path("home").absolute()))
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(Path("home").absolute()))
     monkeypatch.setenv("XDG_DATA_HOME", str(Path("data").absolute()))
 
 
@@ -35,7 +36,7 @@ def entry(key, value):
         ("claude_desktop_config.json", entry("mcpServers", "${NOTES_KEY}"), "${NOTES_KEY}"),
         (".mcp.json", entry("mcpServers", "${NOTES_KEY} ${UNSET:-x} $NOTES_KEY"), "k-1 x $NOTES_KEY"),
         (".mcp.json", entry("mcpServers", "k")["mcpServers"], "k"),
-        (".cursor/mcp.json", entry("mcpServers", "${env:NOTES_KEY}${/}"), "k-1/"),
+        (".cursor/mcp.json", entry("mcpServers", "${env:NOTES_KEY}${/}"), f"k-1{os.sep}"),
         (".vscode/mcp.json", entry("servers", 8080) | {"inputs": []}, "8080"),
         (".vscode/settings.json", {"mcp": entry("servers", "${env:NOTES_KEY}")}, "k-1"),
         (".gemini/settings.json", entry("mcpServers", "$NOTES_KEY") | {"mcp": {"allowed": ["notes"]}}, "k-1"),
@@ -52,7 +53,7 @@ def entry(key, value):
             "k-1",
         ),
         ("opencode.json", {"mcp": entry("servers", "{env:NOTES_KEY}") | {"timeout": {"startup": 1}}}, "k-1"),
-        ("gemini-extension.json", entry("mcpServers", "$NOTES_KEY${/}"), "k-1/"),
+        ("gemini-extension.json", entry("mcpServers", "$NOTES_KEY${/}"), f"k-1{os.sep}"),
         (".codex/config.toml", '[mcp_servers.n]\ncommand = "node"\nargs = ["s.js"]\nenv = {KEY = "k"}', "k"),
     ],
 )
@@ -140,9 +141,14 @@ def test_a_plugin_gets_its_folders_and_options(name, key, root, folder):
     target = read(f"plugin/{name}", {key: servers} if key else servers, team="a")
 
     program, data, team = target.argv
-    assert (program, team) == (f"{folder}/plugin/run", "a")
+    assert (program, team) == (f"{folder / 'plugin'}/run", "a")
     assert Path(data).is_dir()
     assert (target.env["CLAUDE_PLUGIN_DATA"], target.env["CLAUDE_PROJECT_DIR"]) == (data, str(folder))
+
+
+def test_claude_codes_project_is_found_though_it_writes_slashes(folder):
+    projects = {folder.as_posix(): entry("mcpServers", "k")}
+    assert read("home/.claude.json", {"projects": projects}).argv == ("node", "s.js")
 
 
 def test_a_plugins_manifest_may_name_another_file():
@@ -153,7 +159,7 @@ def test_a_plugins_manifest_may_name_another_file():
 def test_only_vs_code_expands_a_tilde_and_adds_to_the_path(folder):
     servers = {"n": {"command": "~/run", "args": ["~", "a~/b", "~c"], "env": {"PATH": "/more"}}}
     target = read(".vscode/mcp.json", {"servers": servers})
-    assert target.argv == (f"{folder}/home/run", f"{folder}/home", "a~/b", "~c")
+    assert target.argv == (f"{folder / 'home'}/run", str(folder / "home"), "a~/b", "~c")
     assert target.env == {"PATH": f"{os.environ['PATH']}{os.pathsep}/more"}
     target = read(".cursor/mcp.json", {"mcpServers": servers})
     assert (target.argv[0], target.env) == ("~/run", {"PATH": "/more"})
