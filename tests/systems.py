@@ -4,11 +4,14 @@ import os
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 IS_WINDOWS = sys.platform == "win32"
 IS_WINE = IS_WINDOWS and "MCPRIG_UNDER_WINE" in os.environ
+_FOR_WINE = Path(__file__).with_name("under_wine.cjs").as_posix()
+FOR_NODE = {"NODE_OPTIONS": f'--require "{_FOR_WINE}"'} if IS_WINE else {}  # for fetch and npm's launchers
 # Options for Popen. Ctrl-C goes to every process of a console, so the program gets one of its own.
 INTERRUPTIBLE = {"creationflags": subprocess.CREATE_NO_WINDOW} if IS_WINDOWS else {}
 

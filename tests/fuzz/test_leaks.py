@@ -8,6 +8,7 @@ import pytest
 
 from tests.servers.variants import FAULTS, load
 from tests.support import ROOT, free_port, mcprig, processes_in, quick_if, stdio
+from tests.systems import not_under_wine
 
 load()
 LEAKS = [name for name, fault in FAULTS.items() if fault.rule == "resources-bounded"]
@@ -35,6 +36,7 @@ def at_a_url(name):
 @pytest.mark.parametrize(
     "name", [quick_if(name == "leaves_a_file_open_when_it_fails", name) for name in LEAKS]
 )
+@not_under_wine("no process has handles, or a name that says how far it may warm up")
 def test_a_leak_is_one_finding_that_says_how_much(name, folder):
     (finding,) = fuzz("--tools", "run", "--examples", 100, *stdio("legacy", name)).findings()
 
@@ -47,6 +49,7 @@ def test_a_leak_is_one_finding_that_says_how_much(name, folder):
     assert processes_in(folder) == []
 
 
+@not_under_wine("no process has a socket, so the server is not found")
 def test_sessions_are_opened_and_ended_at_a_url_even_if_the_server_is_modern_too():
     with at_a_url("keeps_memory_for_each_session") as server:
         (finding,) = fuzz(*server).findings("resources-bounded")
@@ -55,6 +58,7 @@ def test_sessions_are_opened_and_ended_at_a_url_even_if_the_server_is_modern_too
 
 
 @pytest.mark.slow
+@not_under_wine("no process has a socket, so the server is not found")
 def test_sessions_that_no_client_may_end_are_not_judged():
     with at_a_url("keeps_sessions_that_no_client_may_end") as server:
         run = fuzz(*server)

@@ -1,8 +1,8 @@
 import pytest
 
 from tests.packaging.index import serving_index
-from tests.support import ON_PATH, ROOT
-from tests.systems import IS_WINDOWS, IS_WINE
+from tests.support import ON_PATH
+from tests.systems import FOR_NODE, IS_WINDOWS
 
 
 @pytest.fixture(autouse=True)
@@ -15,8 +15,8 @@ def temp(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("PATH", ON_PATH["PATH"])
     monkeypatch.setenv("UV_PYTHON_DOWNLOADS", "never")
     monkeypatch.setenv("MCPRIG_HOME", str(tmp_path_factory.mktemp("history")))
-    if IS_WINE:
-        monkeypatch.setenv("NODE_OPTIONS", f'--require "{ROOT.as_posix()}/tests/packaging/under_wine.cjs"')
+    for name, value in FOR_NODE.items():
+        monkeypatch.setenv(name, value)
     yield temp
     assert not list(temp.glob("mcprig-ready-*"))
 
@@ -24,6 +24,7 @@ def temp(tmp_path_factory, monkeypatch):
 @pytest.fixture
 def index(tmp_path_factory, monkeypatch):
     with serving_index() as index:
+        monkeypatch.delenv("NPM_CONFIG_OFFLINE", raising=False)
         monkeypatch.setenv("NPM_CONFIG_REGISTRY", index.url)
         monkeypatch.setenv("NPM_CONFIG_CACHE", str(tmp_path_factory.mktemp("npm")))
         monkeypatch.setenv("UV_DEFAULT_INDEX", f"{index.url}/simple")

@@ -3,7 +3,7 @@
 import sys
 
 from tests.support import free_port, need
-from tests.systems import IS_WINE
+from tests.systems import FOR_NODE
 from tests.upstream.support import run, stub, write
 
 PYTHON_CLIENTS = {
@@ -18,9 +18,10 @@ asyncio.run(main())""",
 del os.environ["SSL_CERT_FILE"]  # which it reads only on Linux
 print(u.urlopen(URL, context=truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)).read().decode())""",
 }
-NODE_CLIENTS = {"https": "require('https').get(URL, { agent: false }, (got) => got.pipe(process.stdout))"}
-if not IS_WINE:  # where Node's fetch cannot connect to anything
-    NODE_CLIENTS["fetch"] = "fetch(URL).then((got) => got.text()).then(console.log)"
+NODE_CLIENTS = {
+    "https": "require('https').get(URL, (got) => got.pipe(process.stdout))",
+    "fetch": "fetch(URL).then((got) => got.text()).then(console.log)",
+}
 
 
 def running(*command, says="from the stub"):
@@ -34,7 +35,7 @@ def test_python_and_node_reach_the_stub_from_a_temp_folder_with_a_space(folder):
     }
     for name, code in NODE_CLIENTS.items():
         tests[name] = running(need("node"), "-e", code.replace("URL", repr(url)))
-    write(tests, [stub("GET /hello", text="from the stub")])
+    write(tests, [stub("GET /hello", text="from the stub")], entry={"env": FOR_NODE})
     (temp := folder / "a b").mkdir()
 
     ran = run(env=dict.fromkeys(("TMPDIR", "TEMP"), str(temp)))

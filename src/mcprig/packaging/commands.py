@@ -46,7 +46,7 @@ _ENVIRONMENT_FAULTS = {
     r"\bE(?:CONNRE\w+|NOTFOUND|AI_AGAIN|TIMEDOUT|NETUNREACH|HOSTUNREACH|NOTCACHED|40[13]|5\d\d)\b"
     r"|ERR_PNPM_(?:META_FETCH_FAIL|FETCH_(?:40[13]|5))|UNABLE_TO_\w+_(?:CERT|SIGNATURE)|SELF_SIGNED_CERT"
     r"|Failed to fetch:|error sending request|dns error|[Nn]etwork (?:connectivity is|was) disabled"
-    r"|only-if-cached|ERR_PNPM_NO_OFFLINE"
+    r"|request to \S+ failed, reason|only-if-cached|ERR_PNPM_NO_OFFLINE"
     r"|Could not resolve host|Error when performing the request|ConnectionRefused": _NO_INDEX,
     r"No interpreter found|No download found for request": "Install that version, as with: uv python install",
     r"Not compatible with your version of node|ERR_PNPM_UNSUPPORTED_ENGINE"

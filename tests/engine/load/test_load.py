@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import sys
 import time
 from collections import Counter
 from itertools import count
@@ -77,10 +78,10 @@ def test_setup_runs_once_and_each_run_has_an_id_of_its_own():
 
 
 def test_on_stdio_each_process_gets_the_setup_and_a_command_in_it_runs_once():
-    head = """
+    head = f"""
         setup:
-          - exec: [sh, -c, echo once >> commands]
-          - {call: remember, with: {it: set}}
+          - exec: {json.dumps([sys.executable, "-S", "-c", "print('once', file=open('commands', 'a'))"])}
+          - {{call: remember, with: {{it: set}}}}
     """
     tests = "- {name: recalls, call: remember, expect: {text: set}}"
 

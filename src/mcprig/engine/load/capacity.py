@@ -43,5 +43,5 @@ def _own_memory(pid: int) -> int:
     try:
         root = psutil.Process(pid)
         return sum(each.memory_full_info().uss for each in (root, *root.children(recursive=True)))
-    except psutil.Error:
+    except (psutil.Error, OSError):  # macOS tells only root, so there the load is tried
         return 0

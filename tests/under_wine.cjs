@@ -1,4 +1,4 @@
-// Loaded by npm in the tests under Wine, to get round two faults of Wine's.
+// Loaded by Node and npm in the tests under Wine, to get round two faults of Wine's.
 const fs = require("fs/promises");
 
 // A socket that asks for keep-alive before it connects cannot connect.
