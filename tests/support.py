@@ -104,7 +104,7 @@ def command(eras="both", *variants):
 
 def python(code):
     """A command for a spec, as a YAML list. Windows has no `touch`, `sleep` or `sh`."""
-    return json.dumps([sys.executable, "-S", "-c", code])
+    return json.dumps([sys.executable, "-c", code])
 
 
 def stdio(eras="both", *variants):
