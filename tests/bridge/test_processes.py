@@ -231,7 +231,7 @@ def test_a_program_that_is_not_this_engine_is_named(source, words, folder):
     program = write_program(folder / "an engine", source) if source else folder / "an engine"
     ran = script("", env={"MCPRIG": str(program)})
 
-    assert f"EngineError: the program in MCPRIG ({program}) {words}" in ran.err
+    assert f"EngineError: the program in MCPRIG ({program}) {words}" in ran.err.replace("\r", "")
     wait_until(lambda: not processes_in(folder))
 
 

@@ -16,14 +16,13 @@ import pytest
 from mcprig import __version__, connect
 from tests.bridge.package import EXAMPLE, WITH_THIS_ENGINE, packed
 from tests.support import ROOT, mcprig, need, processes_in, stdio, wait_until
-from tests.systems import INTERRUPTIBLE, IS_WINDOWS, interrupt, not_under_wine, windows_only
+from tests.systems import INTERRUPTIBLE, IS_WINDOWS, interrupt, windows_only
 
 NPX = [shutil.which("npx"), "--no-install", "mcprig"]
 SETTING_UP = "mcprig: setting up its engine"
 
 
 PYTHON = Path(sys._base_executable).resolve()
-needs_pypi = not_under_wine("the tests have no network")
 
 
 def only(**programs):
@@ -45,7 +44,8 @@ def with_python():
 
 def with_uv():
     uv = shutil.which("uv", path=Path(sys.executable).parent)
-    return only(python3=PYTHON, uv=uv) | {"UV_PYTHON_DOWNLOADS": "never"}
+    env = only(python3=PYTHON, uv=uv) | {"UV_PYTHON_DOWNLOADS": "never"}
+    return env | ({"PATH": f"{env['PATH']};{PYTHON.parent}"} if IS_WINDOWS else {})
 
 
 def test_the_tarball_is_of_this_version_and_runs_nothing_as_it_is_installed():
@@ -58,7 +58,6 @@ def test_the_tarball_is_of_this_version_and_runs_nothing_as_it_is_installed():
     assert f"package/dist/python/mcprig-{__version__}-py3-none-any.whl" in names
 
 
-@needs_pypi
 def test_the_example_passes_in_both_runners_with_an_engine_that_its_workers_set_up_once(project):
     shutil.copytree(EXAMPLE / "test", "test", dirs_exist_ok=True)
     env = with_uv()
@@ -128,7 +127,6 @@ def test_a_cache_that_cannot_be_written_is_named():
 
 
 @pytest.mark.slow
-@needs_pypi
 @pytest.mark.parametrize("installer", ["uv", "pip"])
 def test_a_killed_set_up_is_taken_over_and_an_extra_is_installed_when_it_is_needed(installer, folder):
     env = with_uv() if installer == "uv" else with_python()

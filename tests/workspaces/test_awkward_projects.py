@@ -10,6 +10,7 @@ import pytest
 
 from mcprig.workspaces.config import COMPILER_OPTIONS, TRANSFORM
 from mcprig.workspaces.toolchains import JEST, PYTEST, folder_of
+from tests.systems import posix_only
 from tests.workspaces.support import in_a_workspace
 
 
@@ -113,6 +114,7 @@ def plain_pytest(files):
 @pytest.mark.parametrize(
     "files", projects(PYTHON_PROJECTS, {"a module of the library's name", "both async plugins"})
 )
+@posix_only("the links and the empty environment that the plain runner gets here")
 def test_against_pytest(files):
     ours = in_a_workspace(files)
     passed, failed = (
@@ -225,6 +227,7 @@ def plain_jest(files, config):
 
 
 @pytest.mark.parametrize("project", projects(JEST_PROJECTS))
+@posix_only("the links and the empty environment that the plain runner gets here")
 def test_against_jest(project):
     ours = in_a_workspace(*project)
     tests = {
@@ -300,6 +303,7 @@ def test_a_file_whose_tests_pytest_does_not_collect_is_named():
     assert warning.startswith("test_a.py has no test")
 
 
+@pytest.mark.skipif(sys.platform == "darwin", reason="sandbox-exec denies localhost too")
 def test_a_test_has_a_user_and_reaches_its_own_server_as_localhost():
     test = """import getpass, socket
 getpass.getuser()

@@ -12,8 +12,9 @@ import pytest
 
 from tests.serve.support import served, statuses
 from tests.support import mcprig, need, wait_until
+from tests.systems import linux_only
 
-pytestmark = pytest.mark.asyncio
+pytestmark = [pytest.mark.asyncio, linux_only("bubblewrap")]
 
 
 def ours():
@@ -152,12 +153,13 @@ async def test_a_killed_server_loses_no_run_and_leaves_no_worker():
 async def test_with_no_bubblewrap_it_warns_and_names_what_it_has_or_refuses(folder):
     assert mcprig("setup").code == 0
     (folder / "bin").mkdir()
+    (folder / "var").symlink_to("bin")  # as the temporary folder of macOS lies behind a link
     (folder / "bin/node").symlink_to(need("node"))
     (marker := folder / "marker").write_text("mine")
     reads = (
         f"test('reads', () => expect(() => require('fs').readFileSync({json.dumps(str(marker))})).toThrow());"
     )
-    async with served(PATH=str(folder / "bin"), TMPDIR=str(folder / "bin")) as call:
+    async with served(PATH=str(folder / "bin"), TMPDIR=str(folder / "var")) as call:
         result = await call.run()
         assert result["isolation"] == "node-permission", result
         assert result["coverage"]["lines"] == 100, result

@@ -19,6 +19,7 @@ from mcprig.workspaces.project.project import ServedProject
 from tests.published.install import npm
 from tests.serve.support import served, statuses
 from tests.support import command, mcprig, need
+from tests.systems import linux_only, not_under_wine, posix_only
 from tests.workspaces.support import COUNTER, COUNTS, DOCBLOCK
 
 asynchronous = pytest.mark.asyncio
@@ -31,7 +32,7 @@ def write(files, root="repo"):
     """A Path as the content makes a link."""
     for name, content in files.items():
         (path := Path(root, name)).parent.mkdir(parents=True, exist_ok=True)
-        path.symlink_to(content) if isinstance(content, Path) else path.write_text(content)
+        path.symlink_to(content) if isinstance(content, Path) else path.write_bytes(content.encode())
     return Path(root).absolute()
 
 
@@ -65,6 +66,7 @@ IGNORED = {".gitignore": "ignored.txt\nprivate/\ndist/\n"}
 
 
 @pytest.mark.parametrize("is_repository", [True, False])
+@posix_only("FIFOs")
 def test_which_files_a_workspace_starts_from(is_repository):
     shown = {"a.ts": "a", "src/b.ts": "b", "src/.gitignore": "c.ts", "package.json": "{}"}
     left_out = {
@@ -121,6 +123,7 @@ test('writes to no package', () => {
 @pytest.mark.slow
 @asynchronous
 @pytest.mark.parametrize("config", [{}, {"globals": {}}], ids=["precompiled", "through ts-jest"])
+@linux_only("a project's packages in a workspace")
 async def test_a_monorepo_gives_its_packages_and_keeps_its_secrets(config):
     store = "node_modules/.pnpm/stored@1/node_modules"
     root = write(
@@ -172,6 +175,7 @@ async def test_a_monorepo_gives_its_packages_and_keeps_its_secrets(config):
 
 @pytest.mark.slow
 @asynchronous
+@linux_only("a project's packages in a workspace")
 async def test_a_package_that_changes_gives_no_stale_pass():
     types, folder = "export const n: number;", "node_modules/dep"
     test = "import { n } from 'dep';\nimport { m } from 'lib';\ntest('a', () => expect(n * m).toBe(1));"
@@ -200,6 +204,7 @@ async def test_a_package_that_changes_gives_no_stale_pass():
 
 @pytest.mark.slow
 @asynchronous
+@linux_only("a project's packages in a workspace")
 async def test_the_workspaces_copy_of_a_linked_package_is_what_is_tested():
     test = "import { m } from 'lib';\ntest('a', () => expect(m).toBe(1));"
     write(
@@ -218,6 +223,7 @@ async def test_the_workspaces_copy_of_a_linked_package_is_what_is_tested():
 
 @pytest.mark.slow
 @asynchronous
+@linux_only("a project's packages in a workspace")
 async def test_the_projects_react_and_its_types_win_over_ours():
     versions = ("react@18.3.1", "react-dom@18.3.1", "@types/react@18.3.12", "@types/react-dom@18.3.1")
     write({"node_modules": npm(*versions).parent.resolve(), "Counter.tsx": COUNTER})
@@ -234,6 +240,7 @@ def venv(version=PYTHON):
 
 
 @asynchronous
+@linux_only("a project's packages in a workspace")
 async def test_a_python_project_with_editable_installs():
     root = Path("repo").absolute()
     hooked = {"url": (root / "hooked").as_uri(), "dir_info": {"editable": True}}
@@ -277,6 +284,7 @@ def test_read_only(): pytest.raises(OSError, open, pydantic.__file__, "w")
 
 @pytest.mark.slow
 @asynchronous
+@linux_only("a project's packages in a workspace")
 async def test_another_python_and_an_installed_copy_of_the_code_are_told():
     site, test = ".venv/lib/python3.99/site-packages", "import shop\ndef test_a(): assert shop.n == 1"
     write(
@@ -310,6 +318,7 @@ def another_python():
 
 @pytest.mark.slow
 @asynchronous
+@linux_only("a project's packages in a workspace")
 async def test_the_tests_run_on_the_projects_version_of_python():
     program, version = another_python()
     subprocess.run([program, "-m", "venv", "--without-pip", "repo/.venv"], check=True)
@@ -334,6 +343,7 @@ async def test_a_server_that_starts_in_the_project_keeps_its_history_elsewhere(m
 
 @pytest.mark.slow
 @asynchronous
+@linux_only("a project's packages in a workspace")
 async def test_with_no_bubblewrap_a_workspace_gets_only_the_files():
     assert mcprig("setup", "pytest").code == 0
     programs = write({"git": Path(need("git")), "node": Path(need("node"))}, "bin")
@@ -343,6 +353,17 @@ async def test_with_no_bubblewrap_a_workspace_gets_only_the_files():
     assert statuses(result) == {"test_a": "passed", "test_b.py": "failed"}
     assert "bubblewrap" in result["advice"][0]
     assert "not its packages" in Path("serve.log").read_text()
+
+
+@not_under_wine("there is no git")
+def test_ignored_files_and_secrets_stay_out_whatever_the_separator():
+    shown = {"a.ts": "a", "my src/café.ts": "b"}
+    project = ServedProject(write(IGNORED | shown | dict.fromkeys(["private/a.ts", "my src/.ENV"], SECRET)))
+
+    assert project.read(None, Language.TYPESCRIPT) == IGNORED | shown
+    assert project.read([r".\my src\*.ts"], Language.TYPESCRIPT).keys() == {"my src/café.ts"}
+    with pytest.raises(UsageError, match="cannot be"):
+        ServedProject(Path(project.folder.anchor))
 
 
 def test_a_test_comes_with_its_snapshots_and_its_fixtures():
@@ -355,6 +376,7 @@ def test_a_test_comes_with_its_snapshots_and_its_fixtures():
 
 
 @asynchronous
+@posix_only("colons in file names")
 async def test_a_pass_names_the_tests_that_could_not_be_copied():
     root = write({"test_a.py": "def test_a(): pass", "test_big.py": "#" * 2_000_000, "test_a:b.py": ""})
     (root / "test_latin.py").write_bytes(b"# coding: latin-1\ndef test_caf\xe9(): assert 0")
@@ -363,6 +385,7 @@ async def test_a_pass_names_the_tests_that_could_not_be_copied():
     assert re.search(r"PASSED.*says nothing of .*test_a:b.py.*test_big.py.*test_latin.py", call.summary)
 
 
+@linux_only("a project's packages in a workspace")
 def test_the_secrets_of_packages_within_packages_are_hidden():
     names = ("a/node_modules/@b/c/.env", ".pnpm/d@file/node_modules/d/.env", ".store/e/package/.npmrc")
     files = {f"node_modules/{name}": SECRET for name in (*names, "a/node_modules/.cache/x")}
@@ -391,6 +414,7 @@ def test_only_an_entry_that_is_code_shows_an_ignored_folder():
         ),
     ],
 )
+@linux_only("a project's packages in a workspace")
 def test_a_missing_module_that_is_no_package_gets_advice(language, failure, advice):
     workspace = Workspace(id="w", language=language, created=0, used=0, config={})
     add_copies(workspace, "repo", {"imports": "app._version ../generated/api"})
