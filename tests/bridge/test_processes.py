@@ -11,7 +11,7 @@ import pytest
 
 from tests.bridge.package import WITH_THIS_ENGINE, packed
 from tests.support import ROOT, command, mcprig, processes_in, quick_if, wait_until
-from tests.systems import INTERRUPTIBLE, IS_WINDOWS, interrupt, linux_only
+from tests.systems import INTERRUPTIBLE, IS_WINDOWS, IS_WINE, interrupt, linux_only
 
 FORGETFUL = """
 import { appendFileSync } from "node:fs";
@@ -239,7 +239,8 @@ def test_a_program_that_is_not_this_engine_is_named(source, words, folder):
 def test_the_named_program_gets_its_words_whole_and_gives_its_status(naming, folder):
     source = "console.log(JSON.stringify(process.argv.slice(2))); process.exitCode = 7"
     program = write_program(folder / "Program Files/engine", source)
-    words = ["a b", "", "x&y|z", 'say "hi" & go', "100%", "%PATH%", "C:\\a b\\", "(^)!", "é"]
+    words = ["a b", "", "x&y|z", 'say "hi" & go', "C:\\a b\\", "(^)!", "é"]
+    words += [] if IS_WINE else ["100%", "%PATH%"]  # Wine's cmd expands the value of a variable again
     env = {
         "MCPRIG": naming.format(program=program),
         "PATH": f"{program.parent}{os.pathsep}{os.environ['PATH']}",

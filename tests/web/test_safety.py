@@ -28,6 +28,11 @@ def test_only_its_own_user_gets_in(ui):
     assert visitor.get("/connect", form, Origin=visitor.origin, Authorization="")[0] == 401
     assert visitor.get("/sandbox/x")[0] == 421
     assert not Path("started").exists()
+
+
+@not_under_wine("a process has no list of its sockets")
+def test_it_listens_on_loopback_alone(ui):
+    port = urlsplit(ui()).port
     listening = [
         each.laddr.ip
         for child in psutil.Process().children(recursive=True)  # macOS shows those of all only to root
