@@ -21,6 +21,7 @@ test-full: lint system-packages bytecode
 	$(MAKE) test-windows
 
 test-windows: bytecode
+	$(BIN)/python -m tests.wine_downloads
 	scripts/wine.sh --online python -m pytest -n auto -m "not slow" -rs @tests/core_tests.txt
 
 lint: lint-js $(READY)

@@ -67,7 +67,8 @@ def installed(home, *packages):
             subprocess.run(
                 [need("npm"), "install", *flags, packed().tarball, *packages], cwd=home, check=True
             )
-            subprocess.run([need("npm"), "run", "build"], cwd=home, check=True)
+            # Not `npm run build`, since Wine's cmd stops halfway through the scripts in node_modules/.bin.
+            subprocess.run(["node", "node_modules/typescript/bin/tsc"], cwd=home, check=True)
     return home
 
 
