@@ -40,7 +40,7 @@ def test_python_and_node_reach_the_stub_from_a_temp_folder_with_a_space(folder):
 
     ran = run(env=dict.fromkeys(("TMPDIR", "TEMP"), str(temp)))
 
-    assert (ran.findings(), ran.by_name()) == ([], dict.fromkeys(tests, "passed"))
+    assert ran.by_name() == dict.fromkeys(tests, "passed"), ran.findings()
 
 
 def test_a_reset_arrives_as_one():

@@ -19,6 +19,7 @@ from mcprig.sandbox.folders import cache_folder
 from mcprig.sandbox.helper import HelperProcess
 from mcprig.sandbox.permit import permitting
 from mcprig.system.advice import how_to_install
+from mcprig.system.files import patiently
 from mcprig.system.programs import find_program
 
 _INSTALL_TIMEOUT = 900
@@ -93,7 +94,7 @@ async def installed(name: str, install: Callable[[Path], Awaitable[None]]) -> Pa
         ) from error
     try:
         await install(staging)
-        staging.rename(home)
+        patiently(lambda: staging.rename(home))
     except OSError as error:
         if not home.is_dir():
             raise UsageError(f"cannot install into {home}: {error}") from error

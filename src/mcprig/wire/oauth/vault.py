@@ -11,6 +11,7 @@ from msgspec import Struct
 from mcprig.core.errors import UsageError
 from mcprig.core.results import FORMAT, newer_format
 from mcprig.core.secrets import learn_secret
+from mcprig.system.files import patiently
 from mcprig.system.logins import CONFIG_VARIABLE
 from mcprig.wire.system_keyring import delete_entry, read_entry, write_entry
 
@@ -75,7 +76,7 @@ class LoginStore:
             self.path.parent.mkdir(0o700, parents=True, exist_ok=True)
             with os.fdopen(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
                 file.write(msgspec.json.encode(entry))
-            temporary.replace(self.path)
+            patiently(lambda: temporary.replace(self.path))
         except OSError as error:
             raise UsageError(f"the login cannot be kept: {error.strerror}", str(self.path)) from error
 
