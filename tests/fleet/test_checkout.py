@@ -11,6 +11,7 @@ from mcprig.core.errors import UsageError
 from mcprig.core.evals import EvalOptions
 from mcprig.fleet.checkout import checkout_of
 from mcprig.planning.run_options import RunOptions
+from tests.support import need
 
 SPEC = """
 server: {command: python, args: [server], env_file: keys.txt}
@@ -38,7 +39,7 @@ def checkout(monkeypatch):
             {"mcprig.yaml": SPEC, "model.script": "replies: [{steps: [{say: Done}]}]\n"}.get(name, "A=1\n")
         )
     Path("caller/.gitignore").write_text("local.json\ndist\n")
-    subprocess.run(["git", "init", "-q", "caller"], check=True)
+    subprocess.run([need("git"), "init", "-q", "caller"], check=True)
     shutil.copytree("caller", "worker")
     monkeypatch.chdir("caller")
     options = RunOptions(runs_remotely=True, evals=EvalOptions(models=("scripted:model.script",)))

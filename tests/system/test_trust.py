@@ -44,6 +44,7 @@ def test_an_unknown_authority_is_refused(system, authority):
         shake_hands(trust.client_context(), authority)
 
 
+@not_under_wine("no verifier can be made with authorities of its own")
 def test_a_file_adds_to_the_systems_authorities(system, authority):
     context = trust.client_context()
     assert (type(context) is truststore.SSLContext) is (system is not System.LINUX)
