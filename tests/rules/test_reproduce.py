@@ -48,7 +48,7 @@ def test_the_line_of_each_faulty_server_shows_its_finding_again(name, request, m
     with named(fault.over, fault.eras, name) as server:
         findings = mcprig(*COMMANDS[fault.by], "--json", *fault.flags, *server).findings(fault.rule)
         line = findings[0]["reproduce"].removeprefix("mcprig ").replace(" ", " --json ", 1)
-        typed = f"{shell.command(MCPRIG)} {line}"
+        typed = f"{shell.join(MCPRIG)} {line}"
         ran = subprocess.run(typed, shell=True, stdout=subprocess.PIPE, env=os.environ | GIVEN)
         again = Finished(ran.returncode, ran.stdout.decode(), "", 0)
 

@@ -33,21 +33,16 @@ def random_words(seed, count=60):
 
 
 @pytest.fixture(autouse=True)
-def _echo(folder):
-    Path("echo.py").write_text(
-        "import json, os, sys; print(json.dumps([*sys.argv[1:], os.getenv('SET_FOR_IT')]))"
-    )
+def _echo(folder, monkeypatch):
+    Path("echo.py").write_text("import json, sys; print(json.dumps(sys.argv[1:]))")
+    monkeypatch.setenv("KEY_FOR_IT", "k 1")
 
 
 def assert_arrive(words, dialect, run):
-    os.environ["KEY_FOR_IT"] = "k 1"
-    try:
-        header = shell.quote_with_variables(["Bearer ", ""], ["KEY_FOR_IT"], dialect)
-        start = shell.command(ECHO, {"SET_FOR_IT": "a & b"}, dialect)
-        printed = run(line := f"{start} {header} {shell.join(words, dialect)}")
-    finally:
-        del os.environ["KEY_FOR_IT"]
-    assert json.loads(printed) == ["Bearer k 1", *words, "a & b"], line
+    start = "& " * (dialect in (Shell.POWERSHELL, Shell.PWSH)) + shell.join(ECHO, dialect)
+    header = shell.quote_with_variables(["Bearer ", ""], ["KEY_FOR_IT"], dialect)
+    line = f"{start} {header} {shell.join(words, dialect)} {shell.comment('the end', dialect)}"
+    assert json.loads(run(line)) == ["Bearer k 1", *words], line
 
 
 def in_own_shell(line):
@@ -86,7 +81,6 @@ def test_in_powershell_7(is_installed):
     if is_installed != IS_WINDOWS or (is_installed and not shutil.which("pwsh")):
         pytest.skip("Windows tries the PowerShell that it has, and other systems conda-forge's")
     program = shutil.which("pwsh") if is_installed else conda("pwsh", "powershell=7.6.6")
-    # Elsewhere, PowerShell expands wildcards that are not quoted, so this is the stricter trial.
     assert_arrive([*NAMED, "a\nb", *random_words(2, 200)], Shell.PWSH, in_powershell(program))
     # It can hand over arguments as 5.1 does, but counts a quote after a backslash in another way.
     words = [word for word in (*NAMED, *random_words(3, 200)) if '\\"' not in word]
@@ -146,6 +140,6 @@ def test_the_shell_is_found_among_the_parents(monkeypatch):
     monkeypatch.delenv("MCPRIG_SHELL")
     Path("which.py").write_text("from mcprig.system import shell; print('it is', shell.users_shell())")
     monkeypatch.setenv("MSYSTEM", "MINGW64")  # which decides only where no parent is a shell
-    typed = f"{shell.command([sys.executable, 'which.py'], shell=Shell.CMD)}\r\nexit\r\n"
+    typed = f"{shell.join([sys.executable, 'which.py'], Shell.CMD)}\r\nexit\r\n"
 
     assert b"it is cmd" in subprocess.run(["cmd", "/d"], input=typed.encode(), capture_output=True).stdout

@@ -2,10 +2,12 @@
 
 import os
 import subprocess
+import sys
 
 import pytest
 
 from tests.support import MCPRIG, mcprig, write_spec
+from tests.systems import windows_only
 
 
 @pytest.fixture(autouse=True)
@@ -43,3 +45,12 @@ def test_the_null_device_takes_output_and_reports():
 
     assert (ran.returncode, ran.stderr) == (1, b"")
     assert sorted(os.listdir()) == [".mcprig", "mcprig.yaml"]  # noqa: PTH208
+
+
+@windows_only("a null device that claims to be a terminal")
+def test_a_console_gets_escape_codes_and_the_null_device_does_not():
+    asks = "print([is_terminal(open(name, 'wb', 0)) for name in ('CONOUT$', 'NUL')])"
+    words = [sys.executable, "-c", f"from mcprig.system.streams import is_terminal; {asks}"]
+    ran = subprocess.run(words, capture_output=True, creationflags=subprocess.CREATE_NO_WINDOW)
+
+    assert ran.stdout.strip() == b"[True, False]", ran.stderr

@@ -4,7 +4,7 @@ import os
 import re
 import shlex
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from enum import StrEnum
 from functools import cache
 
@@ -62,26 +62,6 @@ def quote(word: str, shell: Shell | None = None) -> str:
 def join(words: Iterable[str], shell: Shell | None = None) -> str:
     """Arguments, or a command whose program needs no quotes."""
     return " ".join(quote(word, shell) for word in words)
-
-
-def command(argv: Sequence[str], env: Mapping[str, str] | None = None, shell: Shell | None = None) -> str:
-    """A whole line: any program, with variables set for it."""
-    shell = shell or users_shell()
-    line = join(argv, shell)
-    if shell in (Shell.POWERSHELL, Shell.PWSH) and line.startswith("'"):
-        line = f"& {line}"
-    separator = {Shell.SH: " ", Shell.CMD: "&& "}.get(shell, "; ")  # in cmd, a space would join the value
-    return separator.join([*(assignment(name, value, shell) for name, value in (env or {}).items()), line])
-
-
-def assignment(name: str, value: str, shell: Shell | None = None) -> str:
-    """Sets a variable. In sh, only for the command that follows on the line."""
-    match shell or users_shell():
-        case Shell.SH:
-            return f"{name}={shlex.quote(value)}"
-        case Shell.CMD:
-            return f"set {name}={_with_carets(value)}"
-    return f"$env:{name}={_powershell_string([value], [])}"
 
 
 def in_turn(lines: Iterable[str], shell: Shell | None = None) -> str:

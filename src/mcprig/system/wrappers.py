@@ -21,5 +21,6 @@ def write_wrapper(folder: Path, name: str, skipped: Sequence[str], program: Sequ
         write_launcher(folder, name, skipped, program)
     else:
         path = folder / name
-        path.write_text(_SCRIPT.format(name=name, words="|".join(skipped), program=shlex.join(program)))
+        script = _SCRIPT.format(name=name, words="|".join(skipped), program=shlex.join(program))
+        path.write_text(script, encoding="utf-8")
         path.chmod(0o755)

@@ -25,7 +25,7 @@ def write_launcher(folder: Path, name: str, skipped: Sequence[str], program: Seq
     maker.script_template = main.replace("%", "%%")
     maker.make(f"{name} = unused:unused", {"interpreter_args": ["-I", "-S"]})
     if program[0].lower().endswith(BATCH_SUFFIXES):  # a script may name it as npm.cmd
-        (folder / f"{name}.cmd").write_text(f"@{name}.exe %*\n")
+        (folder / f"{name}.cmd").write_text(f"@{name}.exe %*\n", encoding="ascii")
 
 
 def run(name: str, skipped: list[str], program: list[str]) -> int:
