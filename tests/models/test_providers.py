@@ -13,6 +13,7 @@ from mcprig.models.dialects import DIALECTS
 from mcprig.models.providers import access_for
 from mcprig.models.refusals import error_for_response, status_in
 from tests.engine.evals.support import judging, verdict
+from tests.systems import not_under_wine
 
 REQUEST = ChatRequest(
     messages=[UserMessage("Hi", [Screenshot("image/png", b"x")])],
@@ -75,7 +76,9 @@ def test_azure_uses_responses_where_its_address_has_them(path, api):
     assert access_for("a", entry).api == api
 
 
-@pytest.mark.parametrize("provider", ["openai", "anthropic"])
+@pytest.mark.parametrize(
+    "provider", ["openai", pytest.param("anthropic", marks=not_under_wine("a socket has no TCP_KEEPINTVL"))]
+)
 def test_our_requests_stay_out_of_a_log_that_a_server_switched_on(scripted, caplog, provider):
     model = scripted(judging(verdict(1, "tea")))
     caplog.set_level(logging.DEBUG)

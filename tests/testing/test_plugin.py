@@ -24,7 +24,7 @@ def run_pytest(source=None, *flags, ini="", env=None):
         "no:cacheprovider",
         *flags,
         program=[sys.executable, "-m", "pytest"],
-        env=env,
+        env={"PYTHONIOENCODING": "utf-8"} | (env or {}),  # on Windows, pytest would write in the code page
     )
     cases = ElementTree.parse("out.xml").iter("testcase")
     run.outcomes = {case.get("name"): next((child.tag for child in case), "passed") for case in cases}
