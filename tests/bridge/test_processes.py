@@ -48,9 +48,13 @@ def servers_started():
 
 
 def engines(folder):
-    """On Windows each is a chain of launchers, of which this takes the first."""
-    found = [each for each in processes_in(folder) if each.cmdline()[-1:] == ["bridge"]]
-    return [each for each in found if each.parent() not in found]
+    return {first_launcher(each) for each in processes_in(folder) if each.cmdline()[-1:] == ["bridge"]}
+
+
+def first_launcher(engine):
+    """On Windows, mcprig.exe starts the venv's python.exe, which starts Python."""
+    parent = engine.parent()
+    return first_launcher(parent) if parent and parent.cmdline()[-1:] == ["bridge"] else engine
 
 
 @contextmanager

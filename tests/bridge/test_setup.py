@@ -16,7 +16,7 @@ import pytest
 from mcprig import __version__, connect
 from tests.bridge.package import EXAMPLE, WITH_THIS_ENGINE, packed
 from tests.support import ROOT, mcprig, need, processes_in, stdio, wait_until
-from tests.systems import INTERRUPTIBLE, IS_WINDOWS, interrupt, windows_only
+from tests.systems import INTERRUPTIBLE, IS_WINDOWS, interrupt, not_under_wine, windows_only
 
 NPX = [shutil.which("npx"), "--no-install", "mcprig"]
 SETTING_UP = "mcprig: setting up its engine"
@@ -58,6 +58,7 @@ def test_the_tarball_is_of_this_version_and_runs_nothing_as_it_is_installed():
     assert f"package/dist/python/mcprig-{__version__}-py3-none-any.whl" in names
 
 
+@not_under_wine("Node's fetch cannot connect")
 def test_the_example_passes_in_both_runners_with_an_engine_that_its_workers_set_up_once(project):
     shutil.copytree(EXAMPLE / "test", "test", dirs_exist_ok=True)
     env = with_uv()

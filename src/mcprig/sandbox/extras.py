@@ -22,6 +22,15 @@ def require_extra(what: str, extra: str) -> None:
 def install_if_allowed(what: str, extra: str) -> None:
     if not installs_extras():
         return
+    import site
+    import sysconfig
+
+    _install_once(what, extra)
+    invalidate_caches()
+    site.addsitedir(sysconfig.get_path("purelib"))  # pywin32 comes with a .pth file, read only at start-up
+
+
+def _install_once(what: str, extra: str) -> None:
     import subprocess
     from importlib.metadata import requires
 
@@ -42,4 +51,3 @@ def install_if_allowed(what: str, extra: str) -> None:
             problem = ran.stderr.decode(errors="replace")[-2000:]
             raise UsageError(f"what {what} needs could not be installed. Check the network.\n{problem}")
         done.touch()
-    invalidate_caches()
