@@ -41,9 +41,10 @@ def test_an_update_keeps_the_mode_and_leaves_a_read_only_baseline(good):
     assert BASELINE.read_bytes() == good
 
     BASELINE.chmod(0o600)
+    mode = BASELINE.stat().st_mode
     assert mcprig(*UPDATE, *changed).code == 0
     assert BASELINE.read_bytes() != good
-    assert BASELINE.stat().st_mode & 0o777 == 0o600
+    assert BASELINE.stat().st_mode == mode
 
 
 def test_a_baseline_that_is_saved_during_the_run_stays(good):
