@@ -1,6 +1,7 @@
 """The pages' token reaches mcprig alone, and a browser that has it can still go everywhere."""
 
 import os
+import shlex
 import subprocess
 import sys
 import threading
@@ -14,11 +15,23 @@ from playwright.sync_api import expect
 
 from mcprig.core.target import Command
 from mcprig.sandbox.environment import environment_for
-from tests.support import MCPRIG, ROOT, mcprig, wait_until, write_spec
+from tests.support import MCPRIG, ROOT, mcprig, processes_in, wait_until, write_spec
 from tests.systems import INTERRUPTIBLE, IS_WINDOWS, interrupt
 from tests.web.support import Visitor
 
 REFUSAL = "This page needs its token"
+# Like a real one, it is in no terminal, so Ctrl-C does not reach it.
+BROWSER = """
+import pathlib, subprocess, sys, time
+if sys.argv[1:]:
+    detached = {"creationflags": getattr(subprocess, "DETACHED_PROCESS", 0), "start_new_session": True}
+    subprocess.Popen([sys.executable, "-S", __file__], **detached)
+    sys.exit()
+pathlib.Path("opened").touch()
+while not pathlib.Path("asked").exists():
+    time.sleep(0.01)
+pathlib.Path("still open").touch()
+"""
 
 
 @pytest.fixture
@@ -197,6 +210,16 @@ def test_the_browsers_command_line_holds_a_url_that_works_once(folder):
         path = Path("opened").read_text().strip().removeprefix(visitor.origin)
 
         assert [visitor.get(path, Authorization="")[0] for _ in range(2)] == [200, 401]
+
+
+def test_the_users_browser_stays_open(folder):
+    Path("browser.py").write_text(BROWSER)
+    with running(BROWSER=shlex.join([sys.executable, "-S", "browser.py", "%s"])):
+        wait_until(Path("opened").exists)
+    Path("asked").touch()
+
+    wait_until(Path("still open").exists, 10)
+    wait_until(lambda: not processes_in(folder))
 
 
 def test_no_program_inherits_the_token_of_serve(monkeypatch):

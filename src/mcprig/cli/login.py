@@ -65,7 +65,9 @@ def login(url: str, **flags: Any) -> int:
         errors.line("Log in at: ", address)
         sys.stderr.flush()
         if not flags["no_open"]:
-            _open_in_browser(address)
+            from mcprig.sandbox.users_browser import open_in_browser
+
+            open_in_browser(address)
 
     result = run_action(lambda _, stop: action.login(server, options, open_page, stop))
     if flags["as_json"]:
@@ -75,17 +77,6 @@ def login(url: str, **flags: Any) -> int:
     else:
         errors.line(("mcprig: ", "red"), f"not logged in: {result.reason}")
     return ExitCode.of(result.verdict, result.interrupted)
-
-
-def _open_in_browser(address: str) -> None:
-    import threading
-    import webbrowser
-
-    from mcprig.system.stopping import spare_orphans
-
-    spare_orphans()  # the browser is the user's
-    # Some browsers block until they close.
-    threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
 
 
 @click.command(short_help="Forget a login.")

@@ -5,7 +5,6 @@ import pkgutil
 import secrets
 import socket
 import threading
-import webbrowser
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from importlib import import_module
@@ -19,6 +18,7 @@ from mcprig.core.errors import UsageError
 from mcprig.core.events import Listener
 from mcprig.core.settings import RunSettings
 from mcprig.core.target import ServerFlags
+from mcprig.sandbox.users_browser import open_in_browser
 from mcprig.store.history import opened
 from mcprig.store.index import TrialIndex
 from mcprig.web.flags import FlagReader
@@ -71,7 +71,7 @@ async def serve(
         url = f"{own_origin(state.port)}/?token="
         print(url + token, flush=True)
         if opens_browser:  # any process can read a browser's command line, so it gets a one-time ticket
-            threading.Thread(target=webbrowser.open, args=[url + ticket], daemon=True).start()
+            open_in_browser(url + ticket)
         await stop.wait()
     finally:
         server.should_exit = True

@@ -12,6 +12,7 @@ from mcprig.system.windows.kernel import checked, kernel, opened
 
 _PROCESS_IDS, _EXTENDED_LIMITS = 3, 9  # kinds of information
 _KILL_ON_CLOSE, _DIE_ON_UNHANDLED_EXCEPTION = 0x2000, 0x400
+_SILENT_BREAKAWAY = 0x1000
 _TERMINATE, _SET_QUOTA, _SUSPEND_RESUME, _QUERY = 0x1, 0x100, 0x800, 0x1000  # rights to a process
 _MAX_LISTED = 4096
 
@@ -54,7 +55,8 @@ class Job:
             checked(kernel.AssignProcessToJobObject(self._handle, process))
 
     def let_outlive_us(self) -> None:
-        self._limit(0)
+        """Later children leave this job, and so can leave that of a venv's launcher, which would end them."""
+        self._limit(_SILENT_BREAKAWAY)
 
     def pids(self) -> list[int]:
         found = _ProcessIds()
