@@ -6,6 +6,11 @@ from pathlib import Path
 
 import pytest
 
+from mcprig.core.target import ServerFlags
+from mcprig.planning.servers import name_server
+from mcprig.planning.spec_servers import is_server_of
+from mcprig.specs.discover import parse_spec
+from mcprig.specs.source import SpecSource
 from mcprig.system.paths import local_command, portable_command, relative_path
 from tests.support import ON_PATH, PROGRAMS, ROOT, mcprig, write_spec
 from tests.systems import IS_WINDOWS, windows_only
@@ -32,7 +37,10 @@ def test_a_spec_that_was_written_on_windows_runs():
 
 def test_only_a_path_gets_slashes():
     Path("data/a").mkdir(parents=True)
-    others = [r"\d+", r"a\b", r".\d", r"C:\data\a", r"\\host\a.js", r"x\.py", r"a\n.js|b"]
+    others = [r"\d+", r"a\b", r".\d", r"C:\data\a", r"\\host\a.js", r"x\.py", r"a\n.js|b", r"data\."]
+    others += [r"Say hi\nand read main.py"]
+    Path("my src").mkdir()
+    assert portable_command(["a", r"my src\dist\a.js"], "") == ("a", "my src/dist/a.js")
     paths = [r".\data\a", r"--root=data\a", r"build\index.js"]
 
     assert portable_command(["a", *others], "") == ("a", *others)
@@ -48,6 +56,20 @@ def test_a_virtual_environments_program_is_found_in_either_layout(program):
     Path(".venv/pyvenv.cfg").touch()
 
     assert Path(local_command([program], "")[0]) == own
+
+
+def test_a_specs_server_is_known_when_it_is_typed_with_backslashes():
+    write_spec(ADDS, server=None, head=f"server: {{command: ['{sys.executable}', src/a.py]}}\n")
+    spec = parse_spec(SpecSource(Path("mcprig.yaml")))
+    typed = [name_server(ServerFlags(command=(sys.executable, each))) for each in (r"src\a.py", r"src\b.py")]
+
+    assert [is_server_of(spec, each) for each in typed] == [True, False]
+
+
+def test_the_shell_that_is_advised_is_this_systems():
+    write_spec("- {name: pipes, steps: [{exec: a | b}, {list: tools}]}")
+
+    assert ("[cmd, /c, " if IS_WINDOWS else "[sh, -c, ") in mcprig("run").err
 
 
 def test_a_generated_spec_has_slashes():

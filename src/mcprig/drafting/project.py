@@ -1,13 +1,13 @@
 """Detects from a project's files how its server is built and started."""
 
 import re
-import shutil
 from pathlib import Path
 
 from msgspec import Struct
 
 from mcprig.core.jsonvalue import as_object, as_text
 from mcprig.specs.files import read_json, read_toml
+from mcprig.system.programs import find_program
 
 _PACKAGE_MANAGERS = {
     "pnpm-lock.yaml": "pnpm",
@@ -135,7 +135,7 @@ def _python_project() -> Project:
         source_file="pyproject.toml",
         runtime="uv" if has_uv else "python",
         setup_commands=["uv sync" if has_uv else "pip install ."],
-        missing_file=scripts[0] if scripts and not (has_uv or shutil.which(scripts[0])) else None,
+        missing_file=scripts[0] if scripts and not (has_uv or find_program(scripts[0])) else None,
     )
 
 

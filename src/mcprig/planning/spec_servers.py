@@ -32,7 +32,7 @@ from mcprig.specs.files import user_path
 from mcprig.specs.lines import Place
 from mcprig.specs.spec import Spec, SpecServer
 from mcprig.specs.syntax import AuthEntry
-from mcprig.system.paths import local_command, portable_path
+from mcprig.system.paths import local_command, portable_command, portable_path
 from mcprig.system.variables import over_environment
 
 
@@ -87,7 +87,8 @@ def is_server_of(spec: Spec, server: Server, variables: Mapping[str, str] = {}) 
 
 def _identity_of(target: Target) -> object:
     if isinstance(target, Command):
-        return Path(target.argv[0]).name, target.argv[1:], target.env, Path(target.cwd or "").resolve()
+        argv = portable_command(target.argv, target.cwd or "")
+        return Path(argv[0]).name, argv[1:], target.env, Path(target.cwd or "").resolve()
     if not isinstance(target, Endpoint):
         return target.label
     return target.url, target.headers_with_bearer

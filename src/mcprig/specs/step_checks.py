@@ -11,6 +11,7 @@ from mcprig.core.steps import ACTION_KEYS, ACTIONS, CommandLine, Service, Step
 from mcprig.core.target import Readiness
 from mcprig.specs.eval_keys import SpecProblem
 from mcprig.specs.expect_checks import expect_problems, path_problems, regex_problems
+from mcprig.system.shell import THROUGH_A_SHELL
 
 _ACTION_NAMES = f"{', '.join(ACTION_KEYS[:-1])} or {ACTION_KEYS[-1]}"
 _actions_of = attrgetter(*ACTIONS)
@@ -70,5 +71,5 @@ def _shell_problems(
     except ValueError:  # `command_problems` reports it
         return
     if found := syntax.search(plain):
-        fix = "Write [sh, -c, 'COMMAND'], or put it in quotes to pass it on as it is."
+        fix = f"Write [{THROUGH_A_SHELL}, 'COMMAND'], or put it in quotes to pass it on as it is."
         yield place, f"no shell runs this command, so {found[0]} does nothing. {fix}"

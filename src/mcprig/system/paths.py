@@ -10,6 +10,7 @@ from mcprig.core.target import CODE_SUFFIXES
 
 _OPTION = re.compile(r"(?:[\w-]+=)?")
 _PLAIN_PATH = re.compile(r"[\w.@ /-]+")
+_UP_TO_A_SPACE = re.compile(r".* [^/]*")  # the path as far as its last name with a space
 _IN_VENV = re.compile(r"(?P<venv>.+)/(?:bin|Scripts)/(?P<name>[^/]+?)(?:\.exe)?")
 
 
@@ -28,11 +29,15 @@ def portable_path(text: str, folder: str | Path) -> str:
     slashed = text.replace("\\", "/")
     if os.sep == "/" and os.path.lexists(Path(folder, text)):
         return text  # the backslash is a part of its name
-    is_yet_to_be_built = Path(slashed).suffix in CODE_SUFFIXES and "/." not in slashed.lstrip("./")
+    is_yet_to_be_built = (
+        Path(slashed).suffix in CODE_SUFFIXES
+        and "/." not in slashed.lstrip("./")
+        and os.path.lexists(Path(folder, "".join(_UP_TO_A_SPACE.findall(slashed))))  # or it is a sentence
+    )
     is_path = _PLAIN_PATH.fullmatch(slashed) and (
         is_yet_to_be_built or os.path.lexists(Path(folder, slashed))
     )
-    return slashed if is_path and slashed.strip("./") else text
+    return slashed if is_path and slashed.strip("./") and not slashed.endswith("/.") else text
 
 
 def portable_command(argv: Sequence[str], folder: str | Path) -> tuple[str, ...]:

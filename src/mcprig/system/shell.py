@@ -10,6 +10,7 @@ from functools import cache
 
 SHELL_VARIABLE = "MCPRIG_SHELL"
 HAS_PERCENT_VARIABLES = sys.platform == "win32"  # some hosts then expand %NAME% in their config
+THROUGH_A_SHELL = "cmd, /c" if sys.platform == "win32" else "sh, -c"  # as a spec's list of words begins
 _PLAIN_IN_CMD = re.compile(r"[\w@+=:,./\\-]+", re.ASCII)
 # PowerShell splits -a.b and a,b, rewrites 1kb and 010, and takes a bare -- for its own.
 _PLAIN_IN_POWERSHELL = re.compile(r"[A-Za-z_./\\][\w./\\:=+-]*|--?[A-Za-z][\w-]*|0|[1-9]\d{0,8}", re.ASCII)
