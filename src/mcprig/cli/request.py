@@ -18,6 +18,7 @@ from mcprig.core.plan import RequestCase
 from mcprig.core.protocol import LOG_LEVELS
 from mcprig.core.target import is_url
 from mcprig.core.tasks import TaskMode
+from mcprig.system import shell
 
 _ARGS = option("--args", "JSON", "The arguments, as a JSON object. KEY=VALUE words are laid over it.")
 _TASK = option("--task", None, "Ask for a task, and follow it to its result.")
@@ -119,11 +120,19 @@ def _script(flags: Flags) -> ClientScript:
     return ClientScript(roots=roots or None, sampling=sampling, elicitation=elicitation)
 
 
+def _quoting_hint(text: str) -> str:
+    """cmd and Windows PowerShell drop the double quotes of JSON that is quoted as for sh."""
+    if '"' in text or (own := shell.users_shell()) not in (shell.Shell.CMD, shell.Shell.POWERSHELL):
+        return ""
+    example = shell.quote('{"a": "b"}')
+    return f". It arrived with no double quotes. In {own}, quote it like this: {example}"
+
+
 def json_object_in(text: str, flag: str) -> JsonObject:
     try:
         value = msgspec.json.decode(text)
     except (msgspec.DecodeError, RecursionError) as error:
-        raise UsageError(f"{flag} is not valid JSON: {error}") from error
+        raise UsageError(f"{flag} is not valid JSON: {error}{_quoting_hint(text)}") from error
     if not isinstance(value, dict):
         raise UsageError(f'{flag} takes a JSON object, such as {{"a": 1}}')
     return value

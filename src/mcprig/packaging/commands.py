@@ -10,6 +10,7 @@ from mcprig.core.target import Command
 from mcprig.core.text import one_line, seconds, without_colour
 from mcprig.sandbox.helper import HelperProcess
 from mcprig.system.advice import how_to_install
+from mcprig.system.child_output import decode_output, text_of_output
 from mcprig.system.programs import find_program
 from mcprig.system.wrappers import write_wrapper
 
@@ -112,8 +113,8 @@ class BuildSteps:
         helper = await HelperProcess.start(command)
         has_ended = await helper.finish(self._timeout)
         if has_ended and helper.process.status == 0:
-            return (helper.output if with_stderr else helper.stdout).decode(errors="replace")
-        output = without_colour(helper.output.decode(errors="replace")).replace("\r\n", "\n")
+            return decode_output(helper.output if with_stderr else helper.stdout)
+        output = without_colour(text_of_output(helper.output))
         for temporary, own in self.shown_paths.items():
             output = output.replace(temporary, own)
         shown = " ".join(words[: 3 if words[1] in ("run", "pip", "pm") else 2])

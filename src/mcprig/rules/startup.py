@@ -29,6 +29,11 @@ _SANDBOX_REFUSAL = (
     r"|no such host|dns error|connection refused|ECONNREFUSED|ENOTCACHED|network was disabled"
 )
 _IMPORT_FIX = "Read its traceback. It runs in mcprig's own Python, so install the two in one environment."
+_CODE_PAGE_ERROR = r"Unicode(En|De)codeError: '(charmap|cp\d+|gbk)' codec"
+_CODE_PAGE_FIX = (
+    "Read and write UTF-8, and not Windows' code page, which Python takes for a host's pipes and for files. "
+    "Call sys.stdout.reconfigure(encoding='utf-8'), do the same for stdin, and give open() an encoding."
+)
 _NEVER_SERVED = "the server exited with status 0 before it answered, so it never began to serve"
 _NEVER_SERVED_FIX = (
     "The program ran to its end. Check that it starts its transport, with run() or connect(), and that the "
@@ -58,6 +63,8 @@ def _server_starts(record: NotOpened, context: RuleContext) -> Violations:
         if context.transport is TransportKind.IN_PROCESS:
             is_import = re.search(r"\b(Import|ModuleNotFound)Error\b", context.stderr_tail() or "")
             fix = _IMPORT_FIX if is_import else "Read its traceback, which shows where it fails."
+        elif is_stdio and re.search(_CODE_PAGE_ERROR, context.stderr_tail() or ""):
+            fix = _CODE_PAGE_FIX
         message = with_reason(f"{exchange.detail} before it answered", context)
         ends = [record.status for record in context.records if type(record) is ProcessEnded]
         if ends[-1:] == [0] and context.transport is not TransportKind.IN_PROCESS:

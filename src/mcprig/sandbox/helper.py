@@ -1,12 +1,14 @@
 """Programs that a spec runs beside its server: a command to its end, or a service until it is stopped."""
 
 import asyncio
+from collections.abc import Mapping
 from typing import Self
 
 from mcprig.core.limits import MEGABYTE
 from mcprig.core.target import Command
 from mcprig.core.text import last_lines
 from mcprig.sandbox.process import Process
+from mcprig.system.child_output import text_of_output
 
 _MAX_OUTPUT_BYTES = 4 * MEGABYTE
 
@@ -19,9 +21,9 @@ class HelperProcess:
         self.output = bytearray()  # both streams
 
     @classmethod
-    async def start(cls, command: Command) -> Self:
+    async def start(cls, command: Command, defaults: Mapping[str, str] = {}) -> Self:
         helper = cls()
-        helper.process = await Process.start(command, helper._on_stdout, helper._on_output)
+        helper.process = await Process.start(command, helper._on_stdout, helper._on_output, defaults=defaults)
         return helper
 
     def _on_stdout(self, data: bytes) -> None:
@@ -33,7 +35,7 @@ class HelperProcess:
         del self.output[:-_MAX_OUTPUT_BYTES]
 
     def tail(self) -> str | None:
-        return last_lines(self.output.decode(errors="replace"))
+        return last_lines(text_of_output(self.output))
 
     async def finish(self, timeout: float) -> bool:
         """Returns whether the process exited in time. Either way, it and its children are gone afterwards."""

@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Self, TypeVar, cast
 
 from mcprig.core.errors import UsageError
@@ -56,11 +56,14 @@ class Process(asyncio.SubprocessProtocol):
         on_stdout: Callable[[bytes], None],
         on_stderr: Callable[[bytes], None],
         pass_fds: tuple[int, ...] = (),
+        defaults: Mapping[str, str] = {},
     ) -> Self:
+        """`defaults` are variables that it gets unless it has them anyway."""
         require_permitted(command)
         process = cls(on_stdout, on_stderr)
         try:
-            argv, env = as_started([locate(command), *command.argv[1:]], environment_for(command))
+            variables = {**defaults, **environment_for(command)}
+            argv, env = as_started([locate(command), *command.argv[1:]], variables)
             await asyncio.get_running_loop().subprocess_exec(
                 lambda: process, *argv, env=env, cwd=command.cwd, pass_fds=pass_fds, **start_options()
             )

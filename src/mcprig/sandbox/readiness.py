@@ -4,13 +4,14 @@ import asyncio
 
 from mcprig.core.regexes import search
 from mcprig.core.target import Readiness
+from mcprig.system.child_output import text_of_output
 from mcprig.system.sockets import LOOPBACK_CONNECT_TIMEOUT
 
 POLL_INTERVAL = 0.02
 
 
 async def is_ready(ready: Readiness, output: bytes | bytearray) -> bool:
-    if ready.log and not search(ready.log, output.decode(errors="replace")):
+    if ready.log and not search(ready.log, text_of_output(output)):
         return False
     if ready.port and not await is_port_open(ready.port):
         return False

@@ -11,6 +11,7 @@ from mcprig.core.evidence import ProcessEnded, StopMethod
 from mcprig.core.target import Command
 from mcprig.sandbox.permit import permitting, require_permitted
 from mcprig.sandbox.process import Process
+from mcprig.system.child_output import AS_IN_A_CONSOLE
 from mcprig.wire.recorder import Recorder
 
 if TYPE_CHECKING:
@@ -37,10 +38,11 @@ class ServerProcess:
         """`port` is the one on which it will serve, if it does so over HTTP."""
         require_permitted(command)
         process = cls(recorder)
+        defaults = AS_IN_A_CONSOLE if port else {}  # over stdio, a host gives it pipes too
         try:
             command, descriptors = process._surround(command, port)
             with permitting(None):  # the variables that we have added are not the user's
-                process.child = await Process.start(command, on_stdout, on_stderr, descriptors)
+                process.child = await Process.start(command, on_stdout, on_stderr, descriptors, defaults)
         except BaseException:
             await process._resources.aclose()
             raise

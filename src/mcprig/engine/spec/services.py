@@ -17,6 +17,7 @@ from mcprig.matchers import Observed
 from mcprig.rules.steps import EXEC_RUNS, SERVICE_RUNS
 from mcprig.sandbox.helper import HelperProcess
 from mcprig.sandbox.readiness import POLL_INTERVAL, is_port_open, is_ready
+from mcprig.system.child_output import AS_IN_A_CONSOLE, text_of_output
 from mcprig.system.paths import local_command
 from mcprig.system.programs import is_crash
 
@@ -26,7 +27,8 @@ _CLEAN_UP_SECONDS = 2.0
 async def _start(rule: Rule, line: CommandLine, folder: Path, env: dict[str, str]) -> HelperProcess:
     try:
         return await HelperProcess.start(
-            Command(argv=local_command(words_of(line), folder), env=env, cwd=str(folder), inherit_env=True)
+            Command(argv=local_command(words_of(line), folder), env=env, cwd=str(folder), inherit_env=True),
+            AS_IN_A_CONSOLE,
         )
     except UsageError as error:
         raise StepFailure.of(rule, error.message) from error
@@ -47,7 +49,7 @@ async def run_command(line: CommandLine, folder: Path, timeout: float) -> Observ
         fix = "Raise the step's timeout. Start a program that should keep running under `services`."
         message = f"the command did not end within {seconds(timeout)}"
         raise StepFailure.of(EXEC_RUNS, message, fix=fix, stderr=helper.tail())
-    text = helper.stdout.decode(errors="replace").replace("\r\n", "\n").removesuffix("\n")
+    text = text_of_output(helper.stdout).removesuffix("\n")
     if status := helper.process.status:
         error = {"code": status, "message": helper.tail() or helper.process.describe_exit()}
         return Observed("exec", None, error, time.monotonic() - began)
