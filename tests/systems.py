@@ -14,6 +14,7 @@ _FOR_WINE = Path(__file__).with_name("under_wine.cjs").as_posix()
 FOR_NODE = {"NODE_OPTIONS": f'--require "{_FOR_WINE}"'} if IS_WINE else {}  # for fetch and npm's launchers
 # Options for Popen. Ctrl-C goes to every process of a console, so the program gets one of its own.
 INTERRUPTIBLE = {"creationflags": subprocess.CREATE_NO_WINDOW} if IS_WINDOWS else {}
+STOP_SIGNALS = [signal.SIGINT] if IS_WINDOWS else [signal.SIGINT, signal.SIGTERM]
 
 
 def linux_only(what):
@@ -41,3 +42,13 @@ def interrupt(process):
         press_ctrl_c(process.pid).wait()
     else:
         process.send_signal(signal.SIGINT)
+
+
+def stop(process, number):
+    """Sends one of STOP_SIGNALS."""
+    interrupt(process) if number == signal.SIGINT else process.send_signal(number)
+
+
+def open_terminal():
+    """The two ends of a pseudo-terminal."""
+    return pytest.importorskip("pty", reason="Windows lacks pseudo-terminals", exc_type=ImportError).openpty()

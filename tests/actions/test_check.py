@@ -2,7 +2,6 @@ import json
 import os
 import re
 import shlex
-import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -10,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.support import MCPRIG, mcprig, named, processes_in, stdio, wait_until
+from tests.systems import INTERRUPTIBLE, STOP_SIGNALS, open_terminal, stop
 
 BROKEN = stdio("legacy", "breaks_its_output_schema")
 
@@ -59,9 +59,7 @@ def test_a_healthy_report_is_short_and_plain_in_a_pipe():
 
 
 def in_a_terminal(*words, **env):
-    import pty
-
-    ours, theirs = pty.openpty()
+    ours, theirs = open_terminal()
     env = os.environ | {"TERM": "xterm"} | env
     with (
         subprocess.Popen([*MCPRIG, *words], stdout=theirs, stderr=theirs, env=env),
@@ -250,16 +248,18 @@ def test_ten_thousand_tools_are_within_the_limits_and_flags_move_them():
     assert "--max-items" in mcprig("check", "--json", "--max-items", "9999", *server).findings()[0]["fix"]
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", STOP_SIGNALS)
 @pytest.mark.parametrize("variant", ["freezes_when_listing", "never_answers"])
 def test_a_signal_ends_everything_and_reports_what_had_finished(number, variant, folder):
     words = ["check", "--json", *stdio("legacy", "logged", "will_not_die", variant)]
-    with subprocess.Popen([*MCPRIG, *words], stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+    with subprocess.Popen(
+        [*MCPRIG, *words], stdout=subprocess.PIPE, stderr=subprocess.PIPE, **INTERRUPTIBLE
+    ) as process:
         awaited = b"tools/list" if variant == "freezes_when_listing" else b"initialize"
         wait_until(lambda: Path("received").exists() and awaited in Path("received").read_bytes())
-        process.send_signal(number)
+        stop(process, number)
         wait_until(lambda: len(processes_in(folder)) < 9)  # then a second one, in the middle of the clean-up
-        process.send_signal(number)
+        stop(process, number)
         out, err = process.communicate(timeout=20)
 
     report = json.loads(out)

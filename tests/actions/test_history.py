@@ -13,6 +13,7 @@ from mcprig.actions.history import prune
 from mcprig.core.errors import UsageError
 from mcprig.store.history import History
 from tests.support import MCPRIG, mcprig, named, processes_in, stdio, wait_until, write_spec
+from tests.systems import IS_WINDOWS
 
 ADDS = "- {name: adds, call: add, with: {a: 1, b: 2}, expect: {data: {sum: 3}}}\n"
 
@@ -68,6 +69,8 @@ def test_trouble_with_the_store_costs_only_the_history(trouble):
     if trouble == "a file in the way":
         Path(".mcprig").touch()
     elif trouble == "a full disk":
+        if IS_WINDOWS:
+            pytest.skip("Windows lacks a limit on the size of files")
         program = ["sh", "-c", 'ulimit -f 4; exec "$@"', "-", *MCPRIG]
     else:
         Path(".mcprig").mkdir()

@@ -1,5 +1,4 @@
 import json
-import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -10,6 +9,7 @@ import pytest
 from mcprig.actions.watch import SourceWatcher, source_folders
 from mcprig.core.target import Command, Endpoint, Launch
 from tests.support import MCPRIG, write_spec
+from tests.systems import INTERRUPTIBLE, STOP_SIGNALS, stop
 
 
 def write(name):
@@ -34,14 +34,18 @@ def test_only_source_and_named_files_count(source, monkeypatch):
     assert not has_returned_early
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", STOP_SIGNALS)
 def test_an_edit_during_a_run_causes_another_and_a_signal_ends_the_wait(number):
     edit_once = [sys.executable, "-c", "import os; os.path.exists('a.py') or open('a.py', 'w')"]
     write_spec(
         f"- {{name: t, steps: [{{exec: {json.dumps(edit_once)}}}, {{call: add, with: {{a: 1, b: 2}}}}]}}"
     )
     with subprocess.Popen(
-        [*MCPRIG, "run", "--watch"], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+        [*MCPRIG, "run", "--watch"],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        encoding="utf-8",
+        **INTERRUPTIBLE,
     ) as process:
         try:
             for _ in range(2):
@@ -49,7 +53,7 @@ def test_an_edit_during_a_run_causes_another_and_a_signal_ends_the_wait(number):
                     iter(process.stdout.readline, "Watching for changes. Ctrl-C stops.\n")
                 )
         finally:
-            process.send_signal(number)
+            stop(process, number)
             process.wait()
     assert process.returncode == 130
 

@@ -11,6 +11,10 @@ import psutil
 import pytest
 
 from tests.support import mcprig, processes_in, program_with, wait_until, write_spec
+from tests.systems import IS_WINDOWS
+
+if IS_WINDOWS:
+    pytest.skip("Windows lacks signals. tests/system has its Ctrl-C", allow_module_level=True)
 
 IMPATIENT = program_with("system.heartbeats", HEARTBEAT_TIMEOUT=1.0)
 STUCK = """

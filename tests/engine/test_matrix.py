@@ -2,7 +2,6 @@
 
 import json
 import os
-import pty
 import subprocess
 from contextlib import suppress
 from pathlib import Path
@@ -11,6 +10,7 @@ import pytest
 
 from tests.engine.evals.support import SEARCH, entry, errors, expects, part, run, write
 from tests.support import MCPRIG, command, mcprig, processes_in, wait_until
+from tests.systems import open_terminal
 
 CALLS = expects(calls=["search"])
 
@@ -50,7 +50,7 @@ def test_the_grid_the_scorecard_and_the_figures(scripted):
 
 def test_the_grid_fills_in_a_terminal_as_trials_end(scripted):
     write(scripted(part(".", SEARCH), latency=0.2), {"slow": CALLS})
-    ours, theirs = pty.openpty()
+    ours, theirs = open_terminal()
     with subprocess.Popen(
         [*MCPRIG, "run", "--runs", "3", "--concurrency", "1"],
         stdout=subprocess.DEVNULL,

@@ -18,6 +18,9 @@ from mcprig.sandbox.server_sandbox import ServerSandbox
 from tests.published.install import offline
 from tests.support import ROOT, need
 
+if sys.platform != "linux":
+    pytest.skip("only Linux has bubblewrap", allow_module_level=True)
+
 PROGRAM = str(Path(__file__).with_name("reaching.py"))
 
 

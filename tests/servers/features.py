@@ -114,9 +114,9 @@ def one_at_a_time(server):
     """Like a server that locks its database file."""
     import sqlite3
 
-    server.database = sqlite3.connect("lock", timeout=0)
+    server.lock = sqlite3.connect("lock", timeout=0)
     try:
-        server.database.execute("BEGIN IMMEDIATE")  # held until the process ends
+        server.lock.execute("BEGIN IMMEDIATE")  # held until the process ends
     except sqlite3.OperationalError:
         sys.exit("the database is locked")
     time.sleep(0.5)  # long enough for another start to collide with this one

@@ -1,7 +1,6 @@
 """After `kill -9` at any moment the history opens, and holds every trial that had been shown as done."""
 
 import os
-import pty
 import re
 import select
 import subprocess
@@ -14,13 +13,14 @@ from random import Random
 import pytest
 
 from tests.support import MCPRIG, command, mcprig, processes_in, wait_until, write_spec
+from tests.systems import open_terminal
 
 MANY = "\n".join(f"- {{name: t{number}, call: add, with: {{a: {number}, b: 1}}}}" for number in range(3000))
 
 
 def killed_run(draws, delay):
     """Kills a run `delay` after it has drawn its progress that often. Gives the last count that it drew."""
-    screen, terminal = pty.openpty()
+    screen, terminal = open_terminal()
     shown = b""
     streams = {"stdout": subprocess.DEVNULL, "stderr": terminal}
     with subprocess.Popen(

@@ -8,7 +8,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.support import MCPRIG, command, mcprig, processes_in, program_with, wait_until, write_spec
+from tests.support import MCPRIG, command, mcprig, processes_in, program_with, stdio, wait_until, write_spec
 from tests.systems import INTERRUPTIBLE, interrupt, windows_only
 
 # The middle one exits, so no parent links the last one to the server.
@@ -164,3 +164,13 @@ def test_ctrl_c_ends_a_main_thread_that_never_returns():
 
     assert process.returncode == 130
     assert b"did not stop in good order" in errors
+
+
+def test_a_server_that_leaves_children_is_told_so_and_they_are_ended(folder):
+    finished = mcprig("check", "--json", "--probe", "shutdown", *stdio("legacy", "leaves_children"))
+
+    (finding,) = finished.findings()
+    assert finding["rule"] == "exits-on-eof"
+    assert "left running" in finding["message"]
+    assert "python" in finding["message"].lower()
+    assert processes_in(folder) == []

@@ -3,7 +3,6 @@
 import asyncio
 import inspect
 import json
-import signal
 import socket
 import subprocess
 import sys
@@ -222,9 +221,7 @@ def test_a_spec_starts_an_external_server_again_after_a_crash(folder):
     assert processes_in(folder) == []
 
 
-@pytest.mark.parametrize(
-    "ending", ["raise SystemExit", f"import os; os.kill(os.getpid(), {signal.SIGKILL.value})"]
-)
+@pytest.mark.parametrize("ending", ["raise SystemExit", "import psutil; psutil.Process().kill()"])
 def test_nothing_is_left_however_the_program_ends(ending, folder):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]

@@ -9,6 +9,7 @@ from types import SimpleNamespace
 
 from mcprig.core.target import Command, Endpoint
 from mcprig.wire.resources import ResourceMonitor
+from tests.systems import posix_only
 
 FORKS_TWO_WORKERS = """
 import os, socket, sys
@@ -31,6 +32,7 @@ def at(url):
     return ResourceMonitor.of([SimpleNamespace(process_id=None, target=Endpoint(url=url))])
 
 
+@posix_only("fork")
 def test_the_process_that_listens_is_found_with_its_workers():
     with running(FORKS_TWO_WORKERS) as (_, port):
         monitor = at(f"http://localhost:{port}/mcp")
