@@ -33,6 +33,7 @@ def test_a_windows_path_survives(text, words):
         r"""sh -c 'echo "a\b"' '' "" a'b c'"d e" """,
         r'python -c "print(\"a\nb\".split(\" \"))"',
         r'echo "a 5\" disk" "say \"hi\" now" "a\\" "x:\"y\""',
+        r'echo "5\" by 6\"" x',
         r"find . -name \*.py -exec rm {} \; \$HOME",
         "a\n\tb  # c",
     ],

@@ -6,16 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from mcprig.system.child_output import decode_output
 from tests.support import ROOT, free_port, mcprig, python, stdio, write_spec
 from tests.systems import windows_only
-
-
-def test_a_line_that_is_not_utf8_is_in_the_code_page():
-    mixed = "Łódź\r\n".encode() + "Zoë\r\n".encode("cp1252")
-
-    assert decode_output(mixed, "cp1252") == "Łódź\r\nZoë\r\n"
-    assert decode_output(mixed, None) == "Łódź\r\nZo\ufffd\r\n"
 
 
 def test_a_service_and_a_command_may_print_any_character_and_line_end():
@@ -38,11 +30,10 @@ def test_a_server_for_a_url_may_print_any_character():
 
 
 @windows_only("a code page")
-def test_a_server_that_dies_of_the_code_page_is_told_so_in_its_own_words():
-    dies = r"import sys; print('Zo\xeb', file=sys.stderr); print('\u2713')"
+def test_a_server_that_dies_of_the_code_page_is_told_so():
+    dies = r"print('\u2713')"
     (finding,) = mcprig("check", "--json", "--", sys.executable, "-c", dies).findings("server-starts")
 
-    assert "Zoë" in json.dumps(finding, ensure_ascii=False)
     assert "code page" in finding["fix"]
 
 

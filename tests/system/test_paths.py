@@ -38,7 +38,7 @@ def test_a_spec_that_was_written_on_windows_runs():
 def test_only_a_path_gets_slashes():
     Path("data/a").mkdir(parents=True)
     others = [r"\d+", r"a\b", r".\d", r"C:\data\a", r"\\host\a.js", r"x\.py", r"a\n.js|b", r"data\."]
-    others += [r"Say hi\nand read main.py"]
+    others += [r"Say hi\nand read main.py", r"test_\w.py"]
     Path("my src").mkdir()
     assert portable_command(["a", r"my src\dist\a.js"], "") == ("a", "my src/dist/a.js")
     paths = [r".\data\a", r"--root=data\a", r"build\index.js"]

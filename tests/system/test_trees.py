@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -174,3 +175,23 @@ def test_a_server_that_leaves_children_is_told_so_and_they_are_ended(folder):
     assert "left running" in finding["message"]
     assert "python" in finding["message"].lower()
     assert processes_in(folder) == []
+
+
+def test_what_is_to_outlive_mcprig_does_and_a_daemon_that_starts_later_does_not(folder):
+    Path("family.py").write_text(FAMILY)
+    user = """
+import subprocess, sys
+from mcprig.system.stopping import reaping_orphans, start_to_outlive_us
+with reaping_orphans():
+    start_to_outlive_us([sys.executable, "-S", "family.py", "browser"])
+    subprocess.run([sys.executable, "-S", "family.py", "middle"])
+"""
+    subprocess.run([sys.executable, "-c", user], check=True)
+    wait_until(Path("browser").exists)
+
+    try:
+        wait_until(lambda: {each.cmdline()[-1] for each in processes_in(folder)} == {"browser"})
+    finally:
+        for each in processes_in(folder):
+            with suppress(psutil.Error):
+                each.kill()

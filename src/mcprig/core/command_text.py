@@ -57,8 +57,11 @@ def _quoted(text: str, start: int) -> tuple[str, int]:
     """What is in the quotes that open at `start`, and where they end."""
     if found := _SINGLE_QUOTED.match(text, start) or _QUOTED_PATH.match(text, start):
         return found[1], found.end()
-    if (found := _QUOTED_FOLDER.match(text, start)) and text.count('"', found.end()) % 2 == 0:
+    as_in_sh = _DOUBLE_QUOTED.match(text, start)
+    ends_its_word = as_in_sh and not text[as_in_sh.end() :][:1].strip() and not as_in_sh[1][-1:].isspace()
+    found = None if ends_its_word else _QUOTED_FOLDER.match(text, start)
+    if found and text.count('"', found.end()) % 2 == 0:
         return found[1], found.end()  # no other quote is left to close it
-    if found := _DOUBLE_QUOTED.match(text, start):
-        return re.sub(r'\\([\\"])', r"\1", found[1]), found.end()
+    if as_in_sh:
+        return re.sub(r'\\([\\"])', r"\1", as_in_sh[1]), as_in_sh.end()
     raise ValueError("a quote is not closed")

@@ -10,7 +10,7 @@ from mcprig.core.target import Command
 from mcprig.core.text import one_line, seconds, without_colour
 from mcprig.sandbox.helper import HelperProcess
 from mcprig.system.advice import how_to_install
-from mcprig.system.child_output import decode_output, text_of_output
+from mcprig.system.child_output import text_of_output
 from mcprig.system.programs import find_program
 from mcprig.system.wrappers import write_wrapper
 
@@ -113,7 +113,7 @@ class BuildSteps:
         helper = await HelperProcess.start(command)
         has_ended = await helper.finish(self._timeout)
         if has_ended and helper.process.status == 0:
-            return decode_output(helper.output if with_stderr else helper.stdout)
+            return (helper.output if with_stderr else helper.stdout).decode(errors="replace")
         output = without_colour(text_of_output(helper.output))
         for temporary, own in self.shown_paths.items():
             output = output.replace(temporary, own)

@@ -1,12 +1,13 @@
 """Opens a page in the user's own browser, which stays open when mcprig exits."""
 
-import threading
-import webbrowser
+import sys
+from contextlib import suppress
 
-from mcprig.system.stopping import spare_orphans
+from mcprig.system.stopping import start_to_outlive_us
+
+_OPEN = "import sys, webbrowser; webbrowser.open(sys.argv[1])"
 
 
 def open_in_browser(address: str) -> None:
-    spare_orphans()
-    # Some browsers block until they close.
-    threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
+    with suppress(OSError):  # the address has been printed too
+        start_to_outlive_us([sys.executable, "-I", "-S", "-c", _OPEN, address])

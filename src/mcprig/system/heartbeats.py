@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 HEARTBEAT_TIMEOUT = 6.0  # with no turn of the event loop. A regular expression gets less time
 STOP_TIMEOUT = 30.0  # from the signal, or from the last teardown step
 _HEARTBEAT_INTERVAL = 0.5
-ALIVE, PROGRESS, SPARE, DISMISS = b"a", b"p", b"s", b"q"  # no signal has such a number
+ALIVE, PROGRESS, DISMISS = b"a", b"p", b"q"  # no signal has such a number
 FORCED_STOP = b"mcprig: it did not stop in good order, and was ended\n"
 
 

@@ -10,6 +10,7 @@ from mcprig.core.target import CODE_SUFFIXES
 
 _OPTION = re.compile(r"(?:[\w-]+=)?")
 _PLAIN_PATH = re.compile(r"[\w.@ /-]+")
+_IN_A_REGEX = re.compile(r"/(?:\.|[bdswBDSW]\b)")  # what was \. or \w
 _UP_TO_A_SPACE = re.compile(r".* [^/]*")  # the path as far as its last name with a space
 _IN_VENV = re.compile(r"(?P<venv>.+)/(?:bin|Scripts)/(?P<name>[^/]+?)(?:\.exe)?")
 
@@ -31,7 +32,7 @@ def portable_path(text: str, folder: str | Path) -> str:
         return text  # the backslash is a part of its name
     is_yet_to_be_built = (
         Path(slashed).suffix in CODE_SUFFIXES
-        and "/." not in slashed.lstrip("./")
+        and not _IN_A_REGEX.search(slashed.lstrip("./"))
         and os.path.lexists(Path(folder, "".join(_UP_TO_A_SPACE.findall(slashed))))  # or it is a sentence
     )
     is_path = _PLAIN_PATH.fullmatch(slashed) and (

@@ -7,7 +7,6 @@ from collections.abc import Callable
 from mcprig.core.evidence import Exchange, Stderr, StderrDropped
 from mcprig.core.limits import STDERR_BYTES
 from mcprig.core.record import NO_CALL, SEVERAL_CALLS, EvidenceRecord
-from mcprig.system.child_output import decode_output
 
 _STDERR_HEAD = STDERR_BYTES // 4
 _MAX_PARTIAL_LINE = 1 << 16
@@ -87,7 +86,7 @@ class Recorder:
 
     def _keep_stderr(self, data: bytes) -> None:
         """Keeps the beginning and the end of the output if there is too much of it."""
-        record = Stderr(self.now(), decode_output(data))
+        record = Stderr(self.now(), data.decode(errors="replace"))
         if self._stderr_head < _STDERR_HEAD:
             self._stderr_head += len(record.text) + _RECORD_OVERHEAD
             self.add(record)

@@ -21,7 +21,7 @@ def _force_stop(pid: int, spared: tuple[str, ...]) -> None:
     import psutil
 
     def end_children(timeout: float) -> None:
-        children = [] if "spare" in spared else stuck.children()
+        children = stuck.children()
         end_trees(
             [child for child in children if child.pid != os.getpid() and str(child.pid) not in spared],
             timeout,

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 assert sys.platform != "win32"
@@ -11,7 +11,7 @@ from mcprig.system.posix.children import child_ids, end_trees, is_alive
 from mcprig.system.posix.watchdog import watchdog
 
 _PR_SET_CHILD_SUBREAPER = 36
-_spares_orphans = False
+_is_reaping = False
 
 
 @contextmanager
@@ -20,10 +20,9 @@ def reaping_orphans() -> Iterator[None]:
 
     This changes the whole process, so it is for the command line alone.
     """
-    if sys.platform == "linux":
-        import ctypes
-
-        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    global _is_reaping
+    _is_reaping = True
+    _adopt_orphans(True)
     earlier = child_ids(watchdog.pid)
     try:
         yield
@@ -45,18 +44,31 @@ def reap_adopted(seen: Collection[int]) -> set[int]:
     return set()
 
 
-def spare_orphans() -> None:
-    global _spares_orphans
-    _spares_orphans = True
-    watchdog.spare_orphans()
+def start_to_outlive_us(argv: Sequence[str]) -> None:
+    """Its parent exits at once, and for that moment we adopt nobody."""
+    import subprocess
+
+    _adopt_orphans(False)
+    try:
+        in_background = ["/bin/sh", "-c", '"$@" </dev/null >/dev/null 2>&1 &', "sh", *argv]
+        subprocess.run(in_background, start_new_session=True)
+    finally:
+        _adopt_orphans(_is_reaping)
 
 
 def end_orphans() -> None:
     _end_children(watchdog.inherited)
 
 
+def _adopt_orphans(is_on: bool) -> None:
+    if sys.platform == "linux":
+        import ctypes
+
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, int(is_on), 0, 0, 0)
+
+
 def _end_children(keep: Collection[int]) -> None:
-    if not _spares_orphans and (orphans := child_ids(watchdog.pid).difference(keep)):
+    if orphans := child_ids(watchdog.pid).difference(keep):
         import psutil
 
         end_trees((child for child in psutil.Process().children() if child.pid in orphans), 0)

@@ -20,7 +20,6 @@ STOP_SIGNALS = [signal.SIGINT, signal.SIGTERM, signal.SIGHUP]
 # Until a signal comes, a shell waits in place of a second Python.
 _WAIT_SCRIPT = """cd /; stops=$1; shift
 while byte=$(command -p dd bs=1 count=1) && [ "${byte:-q}" != q ]; do
-  [ "$byte" != s ] || set -- "$@" spare
   case $stops in *"$byte"*) exec "$@";; esac
 done"""
 
@@ -60,9 +59,6 @@ class WatchdogProcess(heartbeats.Watchdog):
             signal.set_wakeup_fd(self._pipe, warn_on_full_buffer=False)
             os.register_at_fork(after_in_child=self._detach)
         os.close(read_end)
-
-    def spare_orphans(self) -> None:
-        self._send(heartbeats.SPARE)
 
     def dismiss(self) -> None:
         if pid := self.pid:

@@ -2,6 +2,8 @@
 
 import ctypes
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from ctypes import wintypes
 from pathlib import PureWindowsPath
 from weakref import finalize
@@ -12,6 +14,7 @@ from mcprig.system.windows.kernel import checked, kernel, opened
 
 _PROCESS_IDS, _EXTENDED_LIMITS = 3, 9  # kinds of information
 _KILL_ON_CLOSE, _DIE_ON_UNHANDLED_EXCEPTION = 0x2000, 0x400
+_LIMITS = _KILL_ON_CLOSE | _DIE_ON_UNHANDLED_EXCEPTION  # or one that crashes stays up behind a dialog
 _SILENT_BREAKAWAY = 0x1000
 _TERMINATE, _SET_QUOTA, _SUSPEND_RESUME, _QUERY = 0x1, 0x100, 0x800, 0x1000  # rights to a process
 _MAX_LISTED = 4096
@@ -47,16 +50,20 @@ class Job:
         self._handle = wintypes.HANDLE(checked(kernel.CreateJobObjectW(None, None)))
         self.close = finalize(self, kernel.CloseHandle, self._handle)
         self.close.atexit = False  # mcprig itself may be in it
-        # Without the second, a process that crashes stays up behind a dialog.
-        self._limit(_KILL_ON_CLOSE | _DIE_ON_UNHANDLED_EXCEPTION)
+        self._limit(_LIMITS)
 
     def add(self, pid: int) -> None:
         with opened(pid, _TERMINATE | _SET_QUOTA) as process:
             checked(kernel.AssignProcessToJobObject(self._handle, process))
 
-    def let_outlive_us(self) -> None:
-        """Later children leave this job, and so can leave that of a venv's launcher, which would end them."""
-        self._limit(_SILENT_BREAKAWAY)
+    @contextmanager
+    def letting_children_leave(self) -> Iterator[None]:
+        """What is started meanwhile is outside this job, and outside that of a venv's launcher."""
+        self._limit(_LIMITS | _SILENT_BREAKAWAY)
+        try:
+            yield
+        finally:
+            self._limit(_LIMITS)
 
     def pids(self) -> list[int]:
         found = _ProcessIds()

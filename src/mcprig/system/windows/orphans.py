@@ -3,15 +3,13 @@
 import os
 import signal
 import sys
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
 
 assert sys.platform == "win32"
 
 from mcprig.system.windows.jobs import Job
-
-_spares_orphans = False
 
 
 @cache
@@ -36,10 +34,14 @@ def reap_adopted(seen: Collection[int]) -> set[int]:
     return set()
 
 
-def spare_orphans() -> None:
-    global _spares_orphans
-    _spares_orphans = True
-    _own_job().let_outlive_us()
+def start_to_outlive_us(argv: Sequence[str]) -> None:
+    import subprocess
+
+    nothing = subprocess.DEVNULL
+    with _own_job().letting_children_leave():
+        subprocess.Popen(
+            argv, stdin=nothing, stdout=nothing, stderr=nothing, creationflags=subprocess.CREATE_NO_WINDOW
+        )
 
 
 def end_orphans() -> None:
@@ -48,6 +50,6 @@ def end_orphans() -> None:
 
 
 def _end_all_but(keep: Collection[int]) -> None:
-    for pid in () if _spares_orphans else set(_own_job().pids()).difference(keep):
+    for pid in set(_own_job().pids()).difference(keep):
         with suppress(OSError):
             os.kill(pid, signal.SIGTERM)
