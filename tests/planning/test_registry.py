@@ -12,9 +12,9 @@ from tests.support import mcprig, write_spec
 
 def test_the_command_line_lists_every_rule_that_the_source_defines():
     importing_all = (
-        "import importlib, pkgutil, mcprig\n"
+        "import importlib, pkgutil, re, mcprig\n"
         "for module in pkgutil.walk_packages(mcprig.__path__, 'mcprig.'):\n"
-        "    if not module.name.endswith(('__main__', 'forced_stop', 'supervisor')):\n"
+        "    if not re.search('__main__|supervisor|sandbox.network|system.(posix|windows)', module.name):\n"
         "        importlib.import_module(module.name)\n"
         "print(*mcprig.core.registry.REGISTRY.rules)"
     )

@@ -1,14 +1,15 @@
 """What users have stored must stay where earlier versions put it."""
 
+import runpy
 import sys
 from pathlib import Path
-from types import SimpleNamespace
 
 import platformdirs
 import pytest
 from platformdirs import macos, unix, windows
 
 from mcprig.sandbox.folders import cache_folder, data_folder
+from mcprig.system import logins
 from mcprig.wire.oauth import vault
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the other systems are imitated on POSIX")
@@ -34,7 +35,10 @@ def test_each_system_keeps_its_folders(system, env, data, cache, config, monkeyp
         monkeypatch.setenv(name, value)
     monkeypatch.setattr(platformdirs, "PlatformDirs", SYSTEMS[system])
     monkeypatch.setattr(windows, "get_win_folder", {"CSIDL_LOCAL_APPDATA": "/Local"}.get)
-    monkeypatch.setattr(vault, "sys", SimpleNamespace(platform=system))
+    with monkeypatch.context() as patched:
+        patched.setattr(sys, "platform", system)
+        variable = runpy.run_path(logins.__file__)["CONFIG_VARIABLE"]
+    monkeypatch.setattr(vault, "CONFIG_VARIABLE", variable)
 
     assert data_folder() == Path(data, "mcprig")
     assert cache_folder() == Path(cache, "mcprig")
