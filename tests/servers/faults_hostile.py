@@ -177,7 +177,8 @@ def _start_children():
     subprocess.Popen(sleeper, stdin=subprocess.DEVNULL)
     subprocess.Popen(sleeper, stdin=subprocess.DEVNULL, start_new_session=True)
     daemon = f"import subprocess; subprocess.Popen({sleeper!r}, start_new_session=True)"
-    subprocess.run([sys.executable, "-c", daemon], stdin=subprocess.DEVNULL, check=True)
+    if sys.platform != "darwin":  # where launchd adopts it, and nothing says whose it was
+        subprocess.run([sys.executable, "-c", daemon], stdin=subprocess.DEVNULL, check=True)
 
 
 @fault("exits-on-eof", "warning", "still running" if sys.platform == "win32" else "ignored SIGTERM")

@@ -177,6 +177,7 @@ def test_a_server_that_leaves_children_is_told_so_and_they_are_ended(folder):
     assert processes_in(folder) == []
 
 
+@pytest.mark.skipif(sys.platform == "darwin", reason="on macOS, launchd adopts a daemon")
 def test_what_is_to_outlive_mcprig_does_and_a_daemon_that_starts_later_does_not(folder):
     Path("family.py").write_text(FAMILY)
     user = """
