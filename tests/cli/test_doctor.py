@@ -5,13 +5,18 @@ import pytest
 from mcprig.actions.doctor import _model
 from mcprig.models.providers import KEY_VARIABLES
 from tests.support import mcprig
+from tests.systems import posix_only
+
+IS_TRIED = posix_only("a way to try a browser without opening a window")
 
 
 @pytest.mark.parametrize(
     ("script", "usable", "detail"),
     [
-        ("echo Chromium 140", True, "chromium"),
-        ("echo libnss3.so is missing >&2; exit 127", False, "libnss3.so is missing"),
+        pytest.param("echo Chromium 140", True, "chromium", marks=IS_TRIED),
+        pytest.param(
+            "echo libnss3.so is missing >&2; exit 127", False, "libnss3.so is missing", marks=IS_TRIED
+        ),
         (None, False, "MCPRIG_BROWSER names"),
     ],
 )

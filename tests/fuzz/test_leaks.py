@@ -79,6 +79,7 @@ def test_a_tool_that_writes_is_not_repeated_and_may_keep_what_it_is_given():
     assert trial(run, "growth with calls")["reason"] == "0 calls repeated; memory not watched: look_up"
 
 
+@not_under_wine("no process has a name that says how far it may warm up")
 def test_a_healthy_server_takes_few_calls_more():
     growth = trial(fuzz(*stdio("legacy")), "growth with calls")
     assert growth["verdict"] == "passed"

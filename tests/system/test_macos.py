@@ -4,7 +4,6 @@ That shows that those branches run, and need none of Linux's extras. It cannot s
 """
 
 import json
-import os
 import signal
 import subprocess
 import sys
@@ -58,12 +57,12 @@ def test_a_spec_runs_with_a_service(folder):
     assert processes_in(folder) == []
 
 
-@pytest.mark.parametrize(("number", "code"), [(signal.SIGINT, 130), (signal.SIGKILL, -signal.SIGKILL)])
-def test_a_server_and_its_child_end_with_mcprig(number, code, folder):
+@pytest.mark.parametrize(("name", "code"), [("SIGINT", 130), ("SIGKILL", -9)])
+def test_a_server_and_its_child_end_with_mcprig(name, code, folder):
     words = ["inspect", "--", "sh", "-c", "read line; sleep 600 & touch begun; wait"]
     with subprocess.Popen([*AS_MACOS, *words]) as process:
         wait_until(Path("begun").exists)
-        os.kill(process.pid, number)
+        process.send_signal(signal.Signals[name])
 
     assert process.returncode == code
     wait_until(lambda: not processes_in(folder))

@@ -187,11 +187,16 @@ with reaping_orphans():
     start_to_outlive_us([sys.executable, "-S", "family.py", "browser"])
     subprocess.run([sys.executable, "-S", "family.py", "middle"])
 """
+
+    def roles():
+        with suppress(psutil.Error, OSError):
+            return {words[-1] for each in processes_in(folder) if "family.py" in (words := each.cmdline())}
+
     subprocess.run([sys.executable, "-c", user], check=True)
     wait_until(Path("browser").exists)
 
     try:
-        wait_until(lambda: {each.cmdline()[-1] for each in processes_in(folder)} == {"browser"})
+        wait_until(lambda: roles() == {"browser"})
     finally:
         for each in processes_in(folder):
             with suppress(psutil.Error):

@@ -190,7 +190,7 @@ def test_ctrl_c_reports_what_had_finished_and_ends_each_session(flags):
     with served() as server:
         words = [*MCPRIG, "load", "--json", "--sessions", "5", "--duration", "200", *flags, server.url]
         with subprocess.Popen(words, stdout=subprocess.PIPE, **INTERRUPTIBLE) as process:
-            wait_until(lambda: sent_to(server)["tools/call"] > 30)
+            wait_until(lambda: sent_to(server)["tools/call"] > 30, 150)  # Wine lists sockets very slowly
             interrupt(process)
             report = json.loads(process.communicate()[0])
 
