@@ -9,7 +9,7 @@
 set -euo pipefail
 
 checkout=$(cd "$(dirname "$0")/.." && pwd)
-version=${WINE_PYTHON:-3.11}
+version=3.11 # 3.12 and later call CopyFile2, which Wine 8 lacks
 home=$checkout/.cache/wine
 programs=$home/python-$version
 venv=$checkout/.venv/windows-$version
@@ -19,8 +19,8 @@ windows_path() { printf 'Z:%s' "${1//\//\\}"; }
 export WINEPREFIX=$home/prefix WINEDEBUG=-all
 WINEPATH="$(windows_path "$venv/Scripts");$(windows_path "$programs");$(windows_path "$programs/Library/bin")"
 export WINEPATH
-# No .NET, browser, desktop menus or debugger. No WMI either, in which Wine 8 crashes Python 3.12.
-export WINEDLLOVERRIDES="mscoree,mshtml,winemenubuilder.exe,winedbg.exe,wbemprox="
+# No .NET, browser, desktop menus or debugger.
+export WINEDLLOVERRIDES="mscoree,mshtml,winemenubuilder.exe,winedbg.exe="
 export LC_ALL=C.UTF-8 # for the names of files. Windows programs get the code pages 1252 and 437
 export MCPRIG_UNDER_WINE=1
 # npm cannot connect under Wine 8. tests/wine_downloads.py fills this cache.
