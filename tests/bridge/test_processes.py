@@ -47,14 +47,21 @@ def servers_started():
     return list(map(int, Path("servers").read_text().split())) if Path("servers").exists() else []
 
 
+def is_bridge(process):
+    try:
+        return process.cmdline()[-1:] == ["bridge"]
+    except psutil.NoSuchProcess:
+        return False
+
+
 def engines(folder):
-    return {first_launcher(each) for each in processes_in(folder) if each.cmdline()[-1:] == ["bridge"]}
+    return {first_launcher(each) for each in processes_in(folder) if is_bridge(each)}
 
 
 def first_launcher(engine):
     """On Windows, mcprig.exe starts the venv's python.exe, which starts Python."""
     parent = engine.parent()
-    return first_launcher(parent) if parent and parent.cmdline()[-1:] == ["bridge"] else engine
+    return first_launcher(parent) if parent and is_bridge(parent) else engine
 
 
 @contextmanager

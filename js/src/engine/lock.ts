@@ -17,7 +17,12 @@ function tryToTake(lock: string): boolean {
     if ((error as NodeJS.ErrnoException).code !== "EEXIST") throw error;
   }
   const touched = statSync(lock, { throwIfNoEntry: false })?.mtimeMs ?? Date.now();
-  if (Math.abs(Date.now() - touched) > STALE_AFTER) rmSync(lock, WHOLE);
+  try {
+    if (Math.abs(Date.now() - touched) > STALE_AFTER) rmSync(lock, WHOLE);
+  } catch (error) {
+    // The installer of an owner that was killed may still be writing there.
+    if ((error as NodeJS.ErrnoException).code !== "ENOTEMPTY") throw error;
+  }
   return false;
 }
 
