@@ -2,13 +2,19 @@
 
 import asyncio
 import logging
+import signal
 import sys
+import threading
 
 
 def new_loop() -> asyncio.AbstractEventLoop:
     if sys.platform == "win32":
         logging.getLogger("asyncio").addFilter(_is_worth_logging)
-        return asyncio.ProactorEventLoop()  # a user's code may have chosen the other, which starts no process
+        loop = asyncio.ProactorEventLoop()  # a user's code may have chosen the other, which starts no process
+        if threading.current_thread() is threading.main_thread():
+            # If its wake-up socket is busy, the loop is about to wake anyway.
+            signal.set_wakeup_fd(signal.set_wakeup_fd(-1), warn_on_full_buffer=False)
+        return loop
     return asyncio.new_event_loop()
 
 
