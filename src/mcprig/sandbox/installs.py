@@ -4,7 +4,6 @@ import re
 import shutil
 import subprocess
 import sys
-import sysconfig
 import uuid
 from collections.abc import Awaitable, Callable
 from functools import cache
@@ -20,6 +19,7 @@ from mcprig.sandbox.helper import HelperProcess
 from mcprig.sandbox.permit import permitting
 from mcprig.system.advice import how_to_install
 from mcprig.system.files import patiently
+from mcprig.system.packages import python_program
 from mcprig.system.programs import find_program
 
 _INSTALL_TIMEOUT = 900
@@ -130,6 +130,5 @@ def pip_command() -> list[str] | None:
 async def run_pip(arguments: tuple[str, ...], folder: Path) -> None:
     if (installer := pip_command()) is None:
         await run_installer((sys.executable, "-m", "venv", ".pip"), folder)
-        programs = Path(sysconfig.get_path("scripts", "venv")).name
-        installer = [str(folder / ".pip" / programs / "pip"), "install"]
+        installer = [str(python_program(folder / ".pip", "pip")), "install"]
     await run_installer((*installer, "--quiet", "--no-deps", "--target", str(folder), *arguments), folder)

@@ -2,11 +2,11 @@
 
 import os
 import re
-import sysconfig
 from collections.abc import Sequence
 from pathlib import Path
 
 from mcprig.core.target import CODE_SUFFIXES
+from mcprig.system.packages import python_program
 
 _OPTION = re.compile(r"(?:[\w-]+=)?")
 _PLAIN_PATH = re.compile(r"[\w.@ /-]+")
@@ -60,8 +60,7 @@ def local_command(argv: Sequence[str], folder: str | Path) -> tuple[str, ...]:
     portable = portable_command(argv, folder)
     words = portable if os.sep == "/" else tuple(argv)
     if portable and (found := _venv_of(portable[0], folder)) and not os.path.lexists(Path(folder, words[0])):
-        programs = Path(sysconfig.get_path("scripts", "venv")).name
-        return (f"{found['venv']}/{programs}/{found['name']}{sysconfig.get_config_var('EXE')}", *words[1:])
+        return (f"{found['venv']}/{python_program(Path(), found['name']).as_posix()}", *words[1:])
     return words
 
 

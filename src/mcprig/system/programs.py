@@ -11,7 +11,7 @@ from pathlib import Path
 from mcprig.system.windows.batch_files import BATCH_SUFFIXES, through_cmd
 
 HOW_TO_RUN_A_FILE = "Name its interpreter first" + ("" if sys.platform == "win32" else ", or run chmod +x")
-_WINDOWS_SUFFIXES = (".com", ".exe", *BATCH_SUFFIXES)
+WINDOWS_SUFFIXES = (".com", ".exe", *BATCH_SUFFIXES)
 _CTRL_C = 0xC000013A
 _WINDOWS_STATUSES = {
     9009: "a program was not found",
@@ -31,7 +31,7 @@ def find_program(name: str | Path, path: str | None = None) -> str | None:
         return shutil.which(name, path=path)
     # which() would look in the working folder first, and take a script for sh or a .js file
     name = os.fspath(name)
-    files = [name] if name.lower().endswith(_WINDOWS_SUFFIXES) else [name + s for s in _WINDOWS_SUFFIXES]
+    files = [name] if name.lower().endswith(WINDOWS_SUFFIXES) else [name + s for s in WINDOWS_SUFFIXES]
     listed = (os.environ.get("PATH", "") if path is None else path).replace('"', "").split(os.pathsep)
     folders = filter(None, listed) if Path(name).name == name else [""]
     candidates = (Path(folder, file) for folder in folders for file in files)

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from mcprig.core.file_names import is_legal_name
+from mcprig.system.programs import WINDOWS_SUFFIXES
 
 T = TypeVar("T")
 _PATIENCE_SECONDS = 2.0
@@ -41,7 +42,7 @@ def remove(path: Path) -> None:
 
 def is_program(path: Path) -> bool:
     """`os.access` takes every file for one."""
-    return path.suffix.lower() in (".exe", ".com", ".bat", ".cmd")
+    return path.suffix.lower() in WINDOWS_SUFFIXES
 
 
 def is_read_only(path: Path) -> bool:
